@@ -1,0 +1,3 @@
+//! The flow-control engine.
+
+pub mod rules;
