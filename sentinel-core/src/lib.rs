@@ -1,3 +1,58 @@
-//! The flow-control engine.
+//! Rate and concurrency limits, circuit breakers, per-key limits and system protection, on the
+//! model of Alibaba Sentinel and with its rules.
+//!
+//! A [`Sentinel`] holds [rules] for named [`Resource`]s. Entering a resource gives an [`Entry`],
+//! which ends the call when dropped, or says why the call is [`Blocked`].
+//!
+//! ```
+//! use sentinel_core::{Reason, Sentinel};
+//!
+//! let sentinel = Sentinel::new();
+//! sentinel.load("resources: [{ match: search, limits: [{ rate: 2/min }] }]".parse()?);
+//!
+//! let search = sentinel.resource("search");
+//! assert!(search.try_enter().is_ok());
+//! assert!(search.try_enter().is_ok());
+//! assert_eq!(search.try_enter().unwrap_err().reason(), Reason::Flow);
+//! # Ok::<(), sentinel_core::rules::RuleError>(())
+//! ```
+//!
+//! The engine decides synchronously. Limits are exact under threads, and a refused call spends
+//! nothing.
+//!
+//! # Features
+//!
+//! All are on by default.
+//!
+//! - `tokio`: async entry, which waits where a rule queues calls.
+//! - `yaml`, `toml`: those formats for rules. JSON is always there.
 
+mod blocked;
+mod breaker;
+mod call;
+mod clock;
+mod context;
+mod entry;
+mod gate;
+mod key;
+mod limiter;
+mod plan;
+mod registry;
+mod resource;
 pub mod rules;
+mod sentinel;
+mod stats;
+mod sync;
+mod system;
+
+pub use self::blocked::{Blocked, CallError, Quota, Reason};
+pub use self::breaker::{BreakerEvent, BreakerState, CircuitBreaker};
+pub use self::call::Call;
+pub use self::clock::ManualClock;
+pub use self::context::{Context, Scoped};
+pub use self::entry::{Admission, Entry, Outcome, Queued};
+pub use self::key::{Key, Request};
+pub use self::resource::Resource;
+pub use self::sentinel::{Builder, GlobalInUse, Sentinel};
+pub use self::stats::Stats;
+pub use self::system::SystemUsage;

@@ -1,0 +1,130 @@
+//! A circuit breaker under threads. While all is well, calls take no lock.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crossbeam_utils::CachePadded;
+
+use super::machine::{Machine, NO_PROBE, Settings};
+use super::{BreakerEvent, BreakerState, Listeners};
+use crate::blocked::Cause;
+use crate::clock::Clock;
+use crate::gate::{Attempt, Completion, Gate, Receipt, Refusal};
+use crate::plan::AnyState;
+use crate::rules::{Breaker, Force};
+use crate::sync::{AtomicU64, Mutex};
+
+/// Good calls that one thread has yet to report.
+type Unreported = Arc<CachePadded<AtomicU64>>;
+
+/// A breaker's state, which outlives changes to its rule.
+#[derive(Default)]
+struct Circuit {
+    /// Copies of the machine's, for reading without the lock.
+    shut_until: AtomicU64,
+    calm_until: AtomicU64,
+    locked: CachePadded<Mutex<(Machine, Vec<Unreported>)>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct BreakerGate {
+    settings: Settings,
+    /// The rule's own `force`, which overrides the machine and leaves it alone.
+    pinned: Option<Force>,
+    circuit: Arc<Circuit>,
+    unreported: Option<Unreported>,
+    pub(super) cause: Arc<Cause>,
+    clock: Clock,
+    listeners: Arc<Listeners>,
+}
+
+impl BreakerGate {
+    pub(crate) fn new(
+        rule: &Breaker,
+        state: &AnyState,
+        cause: Arc<Cause>,
+        clock: Clock,
+        listeners: Arc<Listeners>,
+    ) -> Self {
+        let (settings, pinned) = (Settings::new(rule), rule.force);
+        Self { settings, pinned, circuit: state.get(), unreported: None, cause, clock, listeners }
+    }
+
+    pub(super) fn state(&self) -> BreakerState {
+        self.pinned.map_or_else(|| self.circuit.locked.lock().0.state(), BreakerState::Forced)
+    }
+
+    pub(super) fn force(&self, force: Option<Force>) {
+        self.change(|machine, _| machine.force(force));
+    }
+
+    /// Works the machine under its lock, then publishes the result.
+    fn change<T>(&self, work: impl FnOnce(&mut Machine, &dyn Fn() -> u64) -> T) -> T {
+        let mut locked = self.circuit.locked.lock();
+        let (machine, threads) = &mut *locked;
+        let from = machine.state();
+        let result = work(machine, &|| threads.iter().map(|calls| calls.swap(0, Relaxed)).sum());
+        let to = machine.state();
+        self.circuit.shut_until.store(machine.shut_until(), Relaxed);
+        self.circuit.calm_until.store(machine.calm_until(&self.settings), Relaxed);
+        drop(locked);
+        if from != to {
+            let (resource, rule) = (&self.cause.resource, &self.cause.rule);
+            self.listeners.tell(&BreakerEvent { resource, rule, from, to });
+        }
+        result
+    }
+}
+
+impl Gate for BreakerGate {
+    fn admit(&self, attempt: &mut Attempt<'_>) -> Result<(), Refusal> {
+        let ticket = match (self.pinned, self.circuit.shut_until.load(Relaxed)) {
+            (Some(Force::Open), _) => return Err(Refusal::default()),
+            (Some(Force::Closed), _) => return Ok(()),
+            (None, 0) => NO_PROBE,
+            (None, until) => {
+                let now = self.clock.now();
+                let verdict = match now < until {
+                    true => Err(Some(until)),
+                    false => self.change(|machine, _| machine.admit(&self.settings, now)),
+                };
+                verdict.map_err(|retry_at| Refusal::until(retry_at, now))?
+            }
+        };
+        attempt.keep(true, ticket, 0);
+        Ok(())
+    }
+
+    fn refund(&self, receipt: Receipt, _: u64) {
+        if receipt.key != NO_PROBE {
+            self.change(|machine, _| machine.end_probe(&self.settings, 0, receipt.key, None));
+        }
+    }
+
+    fn complete(&self, receipt: Receipt, call: &Completion) {
+        match (receipt.key, self.settings.judge(call), &self.unreported) {
+            (NO_PROBE, None, _) => {}
+            (NO_PROBE, Some(false), Some(unreported))
+                if call.now < self.circuit.calm_until.load(Relaxed) =>
+            {
+                unreported.fetch_add(1, Relaxed);
+            }
+            (NO_PROBE, Some(bad), _) => {
+                self.change(|machine, late| {
+                    machine.count(&self.settings, self.clock.now(), bad, late);
+                });
+            }
+            (ticket, bad, _) => self.change(|machine, _| {
+                machine.end_probe(&self.settings, self.clock.now(), ticket, bad);
+            }),
+        }
+    }
+
+    fn for_thread(&self) -> Option<Arc<dyn Gate>> {
+        let unreported = Unreported::default();
+        let threads = &mut self.circuit.locked.lock().1;
+        threads.retain(|calls| Arc::strong_count(calls) > 1 || calls.load(Relaxed) > 0);
+        threads.push(unreported.clone());
+        Some(Arc::new(Self { unreported: Some(unreported), ..self.clone() }))
+    }
+}

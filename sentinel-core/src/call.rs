@@ -1,0 +1,230 @@
+//! A call about to be made, and the ways to ask for its admission.
+
+use std::fmt;
+
+use crate::key::Subject;
+use crate::limiter::Ask;
+use crate::resource::Node;
+use crate::{Admission, Blocked, Context, Entry, Key, Quota, Request, Sentinel};
+#[cfg(feature = "tokio")]
+use crate::{CallError, Outcome};
+
+/// A call that rules can tell more about than its resource. Start with
+/// [`Resource::prepare`](crate::Resource::prepare) or [`Sentinel::prepare`].
+///
+/// ```
+/// # let sentinel = sentinel_core::Sentinel::new();
+/// sentinel.load("resources: [{ match: sms, limits: [{ rate: 1/min, key: 'arg:0' }] }]".parse()?);
+/// let sms = sentinel.resource("sms");
+///
+/// assert!(sms.prepare().args(&[&"alice"]).try_enter().is_ok());
+/// assert!(sms.prepare().args(&[&"alice"]).try_enter().is_err());
+/// assert!(sms.prepare().args(&[&"bob"]).try_enter().is_ok());
+/// # Ok::<(), sentinel_core::rules::RuleError>(())
+/// ```
+#[derive(Clone, Copy)]
+#[must_use = "nothing is checked until the call is entered"]
+pub struct Call<'a> {
+    target: Target<'a>,
+    count: u32,
+    prioritized: bool,
+    inbound: bool,
+    via_web: bool,
+    origin: Option<&'a str>,
+    entrance: Option<&'a str>,
+    args: &'a [&'a dyn Key],
+    arg_names: &'a [&'a str],
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Target<'a> {
+    Resolved(&'a Node),
+    Named(&'a Sentinel, &'a str),
+}
+
+impl<'a> Call<'a> {
+    #[inline]
+    pub(crate) fn new(target: Target<'a>) -> Self {
+        Self {
+            target,
+            count: 1,
+            prioritized: false,
+            inbound: false,
+            via_web: false,
+            origin: None,
+            entrance: None,
+            args: &[],
+            arg_names: &[],
+        }
+    }
+
+    /// Takes `count` permits from rate limits instead of one.
+    #[inline]
+    pub fn batch(self, count: u32) -> Self {
+        Self { count, ..self }
+    }
+
+    /// Lets the call wait for a permit of the next half second where a `java_window` is full.
+    #[inline]
+    pub fn prioritized(self) -> Self {
+        Self { prioritized: true, ..self }
+    }
+
+    /// Subjects the call to system rules, unless it runs inside another inbound call.
+    #[inline]
+    pub fn inbound(self) -> Self {
+        Self { inbound: true, ..self }
+    }
+
+    /// Names the calling application, instead of the [`Context`]'s. An empty name is none.
+    #[inline]
+    pub fn origin(self, origin: &'a str) -> Self {
+        Self { origin: (!origin.is_empty()).then_some(origin), ..self }
+    }
+
+    /// Names the way in, instead of the [`Context`]'s.
+    #[inline]
+    pub fn entrance(self, entrance: &'a str) -> Self {
+        Self { entrance: Some(entrance), ..self }
+    }
+
+    /// Makes this a web server's request for `route`: inbound, with the route as its entrance. It
+    /// also answers to the one context name that Java gives all web requests.
+    #[inline]
+    pub fn route(self, route: &'a str) -> Self {
+        Self { via_web: true, ..self.inbound().entrance(route) }
+    }
+
+    /// Gives the values for keys such as `arg:0` and for Java's `paramIdx`.
+    #[inline]
+    pub fn args(self, args: &'a [&'a dyn Key]) -> Self {
+        Self { args, ..self }
+    }
+
+    /// Names the arguments, in order, for keys such as `arg:user_id`.
+    #[inline]
+    pub fn arg_names(self, arg_names: &'a [&'a str]) -> Self {
+        Self { arg_names, ..self }
+    }
+
+    /// Enters now or not at all: a call that would have to queue is refused.
+    #[inline]
+    pub fn try_enter(self) -> Result<Entry, Blocked> {
+        self.decide(None, false).map(|admission| match admission {
+            Admission::Now(entry) => entry,
+            Admission::Queued(queued) => queued.start(),
+        })
+    }
+
+    /// Enters, putting the thread to sleep if a rule queues the call. Not for async code.
+    pub fn enter_blocking(self) -> Result<Entry, Blocked> {
+        self.admit().map(|admission| match admission {
+            Admission::Now(entry) => entry,
+            Admission::Queued(queued) => {
+                std::thread::sleep(queued.wait());
+                queued.start()
+            }
+        })
+    }
+
+    /// Enters, waiting if a rule queues the call. Dropping the future gives its place back.
+    #[cfg(feature = "tokio")]
+    #[inline]
+    pub async fn enter(self) -> Result<Entry, Blocked> {
+        Ok(self.admit()?.entry().await)
+    }
+
+    /// Runs `work` if the rules allow, and records how it turns out. Guarded calls inside it
+    /// inherit this call's origin and entrance.
+    #[cfg(feature = "tokio")]
+    pub async fn call<T, E>(
+        self,
+        work: impl IntoFuture<Output = Result<T, E>>,
+    ) -> Result<T, CallError<E>> {
+        let mut entry = self.enter().await?;
+        let result = match self.context() {
+            Some(context) => entry.observe(context.scope(work.into_future())).await,
+            None => entry.observe(work).await,
+        };
+        entry.record(Outcome::of(&result));
+        result.map_err(CallError::Failed)
+    }
+
+    /// Decides without waiting, and leaves any wait to the caller.
+    #[inline]
+    pub fn admit(self) -> Result<Admission, Blocked> {
+        self.decide(None, true)
+    }
+
+    /// Like [`admit`](Self::admit), for rules that look at a request.
+    #[inline]
+    pub fn admit_request(self, request: &dyn Request) -> Result<Admission, Blocked> {
+        self.decide(Some(request), true)
+    }
+
+    /// What each limit that applies to this call has left. It spends nothing.
+    pub fn quotas(self, request: Option<&dyn Request>) -> Vec<Quota> {
+        self.with_node(|node| node.quotas(self.subject(request)))
+    }
+
+    /// The context for the work that this call guards, unless that is just the current one.
+    #[inline]
+    pub fn context(&self) -> Option<Context> {
+        (self.inbound || self.origin.is_some() || self.entrance.is_some()).then(|| {
+            let mut context = Context::current();
+            context.inbound |= self.inbound;
+            context = self.origin.into_iter().fold(context, Context::with_origin);
+            context = self.entrance.into_iter().fold(context, Context::with_entrance);
+            context.via_web |= self.via_web;
+            context
+        })
+    }
+
+    #[inline]
+    fn decide(&self, request: Option<&dyn Request>, can_wait: bool) -> Result<Admission, Blocked> {
+        let ask = Ask { count: self.count.into(), prioritized: self.prioritized, can_wait };
+        self.with_node(|node| match node.enter_unhindered(ask.count) {
+            Some(entry) => Ok(Admission::Now(entry)),
+            None => node.admit(self.subject(request), ask),
+        })
+    }
+
+    #[inline]
+    fn with_node<T>(&self, work: impl FnOnce(&Node) -> T) -> T {
+        match self.target {
+            Target::Resolved(node) => work(node),
+            Target::Named(sentinel, name) => sentinel.with_node(name, work),
+        }
+    }
+
+    #[inline]
+    fn subject<'b>(&'b self, request: Option<&'b dyn Request>) -> Subject<'b> {
+        let Self { origin, entrance, via_web, inbound, args, arg_names, .. } = *self;
+        Subject { origin, entrance, via_web, inbound, args, arg_names, request }
+    }
+}
+
+impl fmt::Debug for Call<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let resource = match self.target {
+            Target::Resolved(node) => node.name(),
+            Target::Named(_, name) => name,
+        };
+        f.debug_struct("Call").field("resource", &resource).finish_non_exhaustive()
+    }
+}
+
+#[cfg(feature = "tokio")]
+impl Admission {
+    /// Waits for the call's turn, if it has to.
+    #[inline]
+    pub async fn entry(self) -> Entry {
+        match self {
+            Self::Now(entry) => entry,
+            Self::Queued(queued) => {
+                tokio::time::sleep(queued.wait()).await;
+                queued.start()
+            }
+        }
+    }
+}

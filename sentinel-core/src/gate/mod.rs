@@ -1,0 +1,145 @@
+//! Gates: what a call passes through. Each joins one rule's logic to its state, safely under threads.
+
+mod authority;
+mod key_table;
+mod keyed;
+mod lease;
+#[cfg(all(test, sentinel_loom))]
+mod loom_tests;
+mod shared;
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use smol_str::SmolStr;
+
+pub(crate) use self::authority::Authority;
+pub(crate) use self::keyed::{Keyed, Keying};
+pub(crate) use self::lease::Lease;
+pub(crate) use self::shared::{Role, Shared};
+use crate::Outcome;
+use crate::clock::{Clock, Nanos};
+use crate::key::Subject;
+use crate::limiter::{Ask, Limiter};
+use crate::rules::Amount;
+
+pub(crate) trait Gate: Send + Sync {
+    /// Lets the call through, leaving a receipt for whatever it took, or refuses it.
+    fn admit(&self, attempt: &mut Attempt<'_>) -> Result<(), Refusal>;
+
+    /// Undoes a receipt of a call that will not run.
+    fn refund(&self, _receipt: Receipt, _count: u64) {}
+
+    /// A refund by the thread that was just given the receipt, which can be cheaper.
+    fn undo(&self, receipt: Receipt, count: u64) {
+        self.refund(receipt, count);
+    }
+
+    /// Learns how a call with a held receipt turned out.
+    fn complete(&self, _receipt: Receipt, _completion: &Completion) {}
+
+    /// Takes back a held receipt when its call is over.
+    fn release(&self, _receipt: Receipt) {}
+
+    /// What is left for calls like this one.
+    fn balance(&self, _subject: &Subject<'_>) -> Option<Balance> {
+        None
+    }
+
+    /// A copy for one thread's own use, if the gate keeps anything per thread.
+    fn for_thread(&self) -> Option<Arc<dyn Gate>> {
+        None
+    }
+
+    /// The permits that such a copy spends without asking anyone.
+    fn lease(&self) -> Option<&Arc<Lease>> {
+        None
+    }
+}
+
+/// A call on its way through the gates.
+pub(crate) struct Attempt<'a> {
+    pub(crate) subject: &'a Subject<'a>,
+    pub(crate) ask: Ask,
+    /// When the call came, by the coarse clock. Limiters read the precise one under their lock.
+    pub(crate) recent: Nanos,
+    /// The plan's step that is deciding.
+    pub(crate) step: u32,
+    /// The longest wait that a gate has asked for.
+    pub(crate) wait: Nanos,
+    pub(crate) receipts: SmallVec<[Receipt; 16]>,
+}
+
+impl<'a> Attempt<'a> {
+    #[inline]
+    pub(crate) fn new(subject: &'a Subject<'a>, ask: Ask, recent: Nanos) -> Self {
+        Self { subject, ask, recent, step: 0, wait: 0, receipts: SmallVec::new() }
+    }
+
+    #[inline]
+    pub(crate) fn keep(&mut self, held: bool, key: u64, at: Nanos) {
+        self.receipts.push(Receipt { step: self.step, held, key, at });
+    }
+}
+
+/// What a call took from a gate.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Receipt {
+    pub(crate) step: u32,
+    /// Whether the gate wants to hear of the call's end.
+    pub(crate) held: bool,
+    /// A key's fingerprint or a probe's ticket.
+    pub(crate) key: u64,
+    pub(crate) at: Nanos,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Refusal {
+    pub(crate) retry_after: Option<Nanos>,
+    pub(crate) key: Option<SmolStr>,
+    /// The key's own limit, where it is not the rule's.
+    pub(crate) overridden: Option<Amount>,
+}
+
+impl Refusal {
+    #[inline]
+    pub(crate) fn until(retry_at: Option<Nanos>, now: Nanos) -> Self {
+        Self { retry_after: retry_at.map(|at| at.saturating_sub(now)), ..Self::default() }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Completion {
+    pub(crate) outcome: Outcome,
+    pub(crate) now: Nanos,
+    pub(crate) latency: Nanos,
+    pub(crate) count: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Balance {
+    pub(crate) remaining: u64,
+    /// How long until there is more.
+    pub(crate) reset: Option<Nanos>,
+    pub(crate) overridden: Option<Amount>,
+}
+
+impl Balance {
+    /// `unsettled` permits are spent but not yet in the state.
+    fn of<L: Limiter>(limiter: &L, state: &mut L::State, now: Nanos, unsettled: u64) -> Self {
+        let spent = limiter.spent(state, now).saturating_add(unsettled);
+        let grows_at = limiter.frees_at(state, now, spent.saturating_sub(limiter.capacity()) + 1);
+        Self {
+            remaining: limiter.capacity().saturating_sub(spent),
+            reset: grows_at.map(|at| at.saturating_sub(now)),
+            overridden: None,
+        }
+    }
+}
+
+/// The time to decide at. It is read under the state's lock, so that a state never sees time go
+/// back, and not at all for a limiter that takes no notice of it.
+#[inline]
+fn time_to_decide<L: Limiter>(clock: &Clock) -> Nanos {
+    if L::HELD { 0 } else { clock.now() }
+}

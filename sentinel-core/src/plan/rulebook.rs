@@ -1,0 +1,193 @@
+//! The rules of all sources, indexed, each with its state.
+
+use std::collections::VecDeque;
+use std::hash::{BuildHasher, Hash};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use foldhash::quality::RandomState;
+use smallvec::SmallVec;
+use smol_str::SmolStr;
+
+use super::state::RuleState;
+use crate::rules::{Breaker, Limit, ResourcePolicy, Rules, Target};
+
+#[derive(Default)]
+pub(crate) struct Rulebook {
+    pub(crate) generation: u64,
+    pub(super) documents: Vec<Arc<Document>>,
+}
+
+/// One source's rules.
+pub(super) struct Document {
+    pub(super) source: SmolStr,
+    pub(super) rules: Arc<Rules>,
+    hasher: RandomState,
+    /// In the order of [`Document::rules_in_order`].
+    states: Vec<Arc<RuleState>>,
+    /// Where each entry's states begin, then where the default breakers' do.
+    offsets: Vec<usize>,
+    /// Entries by the one name that they select.
+    named: HashMap<SmolStr, SmallVec<[usize; 1]>>,
+    /// The other entries.
+    patterned: Vec<usize>,
+    /// Entries by the resources that their limits are `related` to.
+    relating: HashMap<SmolStr, SmallVec<[usize; 1]>>,
+}
+
+/// The states of `system`: rate, concurrency, latency, load and CPU.
+const SYSTEM_RULES: usize = 5;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Rule<'a> {
+    Limit(&'a Limit),
+    Breaker(&'a Breaker),
+    System,
+}
+
+impl Rulebook {
+    /// This rulebook with one source's rules replaced, unless that changes nothing.
+    pub(crate) fn with(&self, source: &str, rules: Option<Rules>) -> Option<Self> {
+        let position = self.documents.iter().position(|document| document.source == source);
+        let mut documents = self.documents.clone();
+        match (position, rules) {
+            (None, None) => return None,
+            (None, Some(rules)) => documents.push(Document::new(source, rules, None).into()),
+            (Some(index), None) => drop(documents.remove(index)),
+            (Some(index), Some(rules)) => {
+                documents[index] = Document::new(source, rules, Some(&documents[index])).into();
+            }
+        }
+        Some(Self { generation: self.generation + 1, documents })
+    }
+
+    pub(crate) fn sources(&self) -> Vec<(String, Arc<Rules>)> {
+        self.documents.iter().map(|doc| (doc.source.to_string(), doc.rules.clone())).collect()
+    }
+}
+
+impl Document {
+    fn new(source: &str, rules: Rules, before: Option<&Self>) -> Self {
+        let mut document = Self {
+            source: source.into(),
+            rules: Arc::new(rules),
+            hasher: before.map_or_else(RandomState::default, |before| before.hasher.clone()),
+            states: Vec::new(),
+            offsets: vec![0],
+            named: HashMap::default(),
+            patterned: Vec::new(),
+            relating: HashMap::default(),
+        };
+        for (index, entry) in document.rules.clone().policy().resources.iter().enumerate() {
+            document.index(index, entry);
+        }
+        document.states = document.inherit_states(before);
+        document
+    }
+
+    fn index(&mut self, index: usize, entry: &ResourcePolicy) {
+        let rules = entry.limits.iter().flatten().count() + entry.breaker.iter().flatten().count();
+        self.offsets.push(self.offsets[index] + rules);
+        let add = |table: &mut HashMap<SmolStr, SmallVec<[usize; 1]>>, name: &str| {
+            let entries = table.entry(name.into()).or_default();
+            entries.extend((entries.last() != Some(&index)).then_some(index));
+        };
+        match &entry.target {
+            Target::Match(selector) if let Some(name) = selector.name() => {
+                add(&mut self.named, name);
+                // A resource can also be named with its method, as Java's adapters can.
+                if selector.method().is_some() {
+                    add(&mut self.named, selector.as_str());
+                }
+            }
+            _ => self.patterned.push(index),
+        }
+        for related in entry.limits.iter().flatten().filter_map(|limit| limit.related.as_ref()) {
+            add(&mut self.relating, related);
+        }
+    }
+
+    /// Gives each rule the state of the same rule before, or else of one with the same identity.
+    fn inherit_states(&self, before: Option<&Self>) -> Vec<Arc<RuleState>> {
+        let mut heirlooms = HashMap::<u64, VecDeque<_>>::default();
+        if let Some(before) = before {
+            for ((identity, rule), state) in before.rules_in_order().zip(&before.states) {
+                heirlooms.entry(identity).or_default().push_back((rule, state));
+            }
+        }
+        let mut claim = |identity, wanted: Option<Rule<'_>>| {
+            let alike = heirlooms.get_mut(&identity)?;
+            let index = alike.iter().position(|(rule, _)| wanted.is_none_or(|own| own == *rule))?;
+            alike.remove(index).map(|(_, state)| state.clone())
+        };
+        let rules: Vec<_> = self.rules_in_order().collect();
+        let unchanged: Vec<_> = rules.iter().map(|&(id, rule)| claim(id, Some(rule))).collect();
+        let changed = |(state, &(id, _)): (Option<_>, _)| state.or_else(|| claim(id, None));
+        unchanged.into_iter().zip(&rules).map(changed).map(Option::unwrap_or_default).collect()
+    }
+
+    /// Every rule with its identity: a hash of what it counts and how, but not of how many.
+    fn rules_in_order(&self) -> impl Iterator<Item = (u64, Rule<'_>)> {
+        let policy = self.rules.policy();
+        let of_resources = policy.resources.iter().flat_map(move |entry| {
+            let scope = Some((&entry.target, entry.shared));
+            let limits = entry.limits.iter().flatten().map(move |limit| self.limit(scope, limit));
+            limits.chain(entry.breaker.iter().flatten().map(move |rule| self.breaker(scope, rule)))
+        });
+        let defaults = policy.default_breaker.iter().map(|rule| self.breaker(None::<()>, rule));
+        let rate = policy.system.as_ref().map(|system| system.algorithm);
+        let system = (0..SYSTEM_RULES).map(move |index| {
+            (self.hasher.hash_one((index, rate.filter(|_| index == 0))), Rule::System)
+        });
+        of_resources.chain(defaults).chain(system)
+    }
+
+    fn limit<'a>(&self, scope: impl Hash, limit: &'a Limit) -> (u64, Rule<'a>) {
+        let how = limit.rate.map(|rate| (rate.period, limit.algorithm()));
+        let what = (&limit.key, &limit.origin, &limit.entrance, &limit.related);
+        (self.hasher.hash_one(("limit", scope, how, what)), Rule::Limit(limit))
+    }
+
+    fn breaker<'a>(&self, scope: impl Hash, rule: &'a Breaker) -> (u64, Rule<'a>) {
+        let what = (rule.slow_after.is_some(), rule.error_count.is_some());
+        (self.hasher.hash_one(("breaker", scope, what)), Rule::Breaker(rule))
+    }
+
+    /// The entries that may select `name`, in the document's order.
+    pub(super) fn candidates(&self, name: &str) -> Vec<usize> {
+        let mut entries =
+            [self.named.get(name).map_or(&[][..], |named| named), &self.patterned].concat();
+        entries.sort_unstable();
+        entries
+    }
+
+    /// The entries with a limit that is `related` to `name`.
+    pub(super) fn relating_to(&self, name: &str) -> &[usize] {
+        self.relating.get(name).map_or(&[], |entries| entries)
+    }
+
+    pub(super) fn entry(&self, index: usize) -> &ResourcePolicy {
+        &self.rules.policy().resources[index]
+    }
+
+    pub(super) fn limits(&self, index: usize) -> impl Iterator<Item = (&Limit, &Arc<RuleState>)> {
+        self.entry(index).limits.iter().flatten().zip(&self.states[self.offsets[index]..])
+    }
+
+    pub(super) fn breakers(
+        &self,
+        index: usize,
+    ) -> impl Iterator<Item = (&Breaker, &Arc<RuleState>)> {
+        let start = self.offsets[index] + self.limits(index).count();
+        self.entry(index).breaker.iter().flatten().zip(&self.states[start..])
+    }
+
+    pub(super) fn default_breakers(&self) -> impl Iterator<Item = (&Breaker, &Arc<RuleState>)> {
+        let policy = self.rules.policy();
+        policy.default_breaker.iter().zip(&self.states[self.offsets[policy.resources.len()]..])
+    }
+
+    pub(super) fn system_states(&self) -> &[Arc<RuleState>; SYSTEM_RULES] {
+        self.states.last_chunk().expect("every document ends with the system rules' states")
+    }
+}
