@@ -1,0 +1,60 @@
+//! A [`ResourcePolicy`] as a file spells it, with the target as one of three fields.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Breaker, Limit, Place, Regex, ResourcePolicy, Selector, Target};
+use crate::rules::spelling::{is_default, one_or_many, scalar};
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "an entry, such as `match: /hello`")]
+pub(super) struct Entry {
+    #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
+    selector: Option<Selector>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    regex: Option<Regex>,
+    #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    group: Option<String>,
+    #[serde(deserialize_with = "scalar::required", skip_serializing_if = "is_default")]
+    shared: bool,
+    #[serde(deserialize_with = "scalar::list", skip_serializing_if = "Option::is_none")]
+    allow: Option<Vec<String>>,
+    #[serde(deserialize_with = "scalar::list", skip_serializing_if = "Option::is_none")]
+    deny: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    limits: Option<Vec<Limit>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    breaker: Option<Breakers>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+struct Breakers(#[serde(with = "one_or_many")] Vec<Breaker>);
+
+impl TryFrom<Entry> for ResourcePolicy {
+    type Error = &'static str;
+
+    fn try_from(entry: Entry) -> Result<Self, Self::Error> {
+        let Entry { selector, regex, group, shared, allow, deny, limits, breaker } = entry;
+        let target = match (selector, regex, group) {
+            (Some(selector), None, None) => Target::Match(selector),
+            (None, Some(regex), None) => Target::Regex(regex),
+            (None, None, Some(group)) => Target::Group(group),
+            _ => return Err("needs exactly one of `match`, `regex` and `group`"),
+        };
+        let breaker = breaker.map(|breakers| breakers.0);
+        Ok(Self { target, allow, deny, limits, breaker, shared, place: Place::default() })
+    }
+}
+
+impl From<ResourcePolicy> for Entry {
+    fn from(policy: ResourcePolicy) -> Self {
+        let ResourcePolicy { target, allow, deny, limits, breaker, shared, place: _ } = policy;
+        let breaker = breaker.map(Breakers);
+        let entry = Self { shared, allow, deny, limits, breaker, ..Self::default() };
+        match target {
+            Target::Match(selector) => Self { selector: Some(selector), ..entry },
+            Target::Regex(regex) => Self { regex: Some(regex), ..entry },
+            Target::Group(group) => Self { group: Some(group), ..entry },
+        }
+    }
+}

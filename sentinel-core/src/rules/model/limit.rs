@@ -1,0 +1,172 @@
+//! Rate and concurrency limits.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Amount, KeySource, MissingKey, Place, Rate, ValueFilter};
+use crate::rules::RuleError;
+use crate::rules::spelling::{is_default, keywords, one_or_many, scalar, serde_as_text};
+
+/// A limiter, a key and a condition. Exactly one of `rate` and `concurrency` is set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a limit, such as `rate: 100/s`")]
+pub struct Limit {
+    /// What blocks and reports call this limit; by default, its place.
+    #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Most calls per period.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate: Option<Rate>,
+    /// Most calls in flight.
+    #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    pub concurrency: Option<u64>,
+    /// How `rate` is enforced. See [`Limit::algorithm`] for the default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub algorithm: Option<Algorithm>,
+    /// Tokens that a bucket holds on top of one period's worth.
+    #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    pub burst: Option<u64>,
+    /// The longest that a paced call queues. See [`Limit::max_wait`] for the default.
+    #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    pub max_wait: Option<Duration>,
+    /// How long a cold resource takes to reach its rate. Needs a rate per second and no `key`.
+    #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    pub warm_up: Option<Duration>,
+    /// Gives each value its own limit. Several parts form one key.
+    #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub key: Vec<KeySource>,
+    /// Other limits for single values, of the same kind as the limit; 0 bans the value.
+    /// The parts of a combined key are joined by `,`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub overrides: BTreeMap<String, Amount>,
+    /// Limits only the values that fit; the rest pass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only: Option<ValueFilter>,
+    /// What happens to a call that lacks the key.
+    #[serde(skip_serializing_if = "is_default")]
+    pub missing_key: MissingKey,
+    /// How many values are tracked at once.
+    #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    pub max_keys: Option<usize>,
+    /// Applies only to these callers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    /// Applies only to calls that came in through this entrance.
+    #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    pub entrance: Option<String>,
+    /// Measures this other resource's traffic instead of the resource's own. Takes no `key`.
+    #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    pub related: Option<String>,
+    /// Java's cluster settings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Cluster>,
+    /// Where the limit stands in its document.
+    #[serde(skip)]
+    pub place: Place,
+}
+
+impl Limit {
+    /// The algorithm in force: as written, or else a token bucket if there is a `burst`, pacing
+    /// if there is a `max_wait`, and otherwise a sliding window.
+    pub fn algorithm(&self) -> Algorithm {
+        match (self.algorithm, self.burst, self.max_wait) {
+            (Some(algorithm), ..) => algorithm,
+            (None, Some(_), _) => Algorithm::TokenBucket,
+            (None, None, Some(_)) => Algorithm::Pacing,
+            (None, None, None) => Algorithm::SlidingWindow,
+        }
+    }
+
+    /// The longest queueing time in force: as written, or else 500 ms.
+    pub fn max_wait(&self) -> Duration {
+        self.max_wait.unwrap_or(Duration::from_millis(500))
+    }
+
+    /// The key capacity in force: as written, or else 100,000.
+    pub fn max_keys(&self) -> usize {
+        self.max_keys.unwrap_or(100_000)
+    }
+}
+
+/// How a rate is enforced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Algorithm {
+    /// Never more than the count in any span of the period.
+    SlidingWindow,
+    /// Holds the count plus `burst`, and refills evenly.
+    TokenBucket,
+    /// Spaces calls evenly, queueing each for up to `max_wait`.
+    Pacing,
+    /// Java's flow rule: two half-second buckets. Needs a rate per second.
+    JavaWindow,
+    /// Java's flow pacing, with its rounding. Needs a rate per second.
+    JavaPacing,
+    /// Java's hot-parameter and gateway bucket, which refills once a period.
+    JavaParamBucket,
+    /// Java's hot-parameter and gateway pacing, with its rounding.
+    JavaParamPacing,
+}
+
+/// The callers that a limit applies to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Origin {
+    /// One application.
+    Named(String),
+    /// `other`: each application that no limit of the resource names, with an allowance each.
+    Other,
+}
+
+/// Java's cluster settings for a limit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "cluster settings, such as `id: 1`")]
+pub struct Cluster {
+    /// The rule's id on the token server.
+    #[serde(deserialize_with = "scalar::required")]
+    pub id: u64,
+    /// Whether the limit is for all nodes together rather than for each.
+    #[serde(default, deserialize_with = "scalar::required")]
+    pub global: bool,
+    /// Whether a node with no token server enforces the limit by itself rather than not at all.
+    #[serde(default = "yes", deserialize_with = "scalar::required")]
+    pub local_fallback: bool,
+    /// The other numbers of Java's `clusterConfig`, such as `sampleCount`, kept to be written back.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub java: BTreeMap<String, i64>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+keywords!(Algorithm {
+    SlidingWindow = "sliding_window",
+    TokenBucket = "token_bucket",
+    Pacing = "pacing",
+    JavaWindow = "java_window",
+    JavaPacing = "java_pacing",
+    JavaParamBucket = "java_param_bucket",
+    JavaParamPacing = "java_param_pacing",
+});
+
+impl FromStr for Origin {
+    type Err = RuleError;
+
+    fn from_str(text: &str) -> Result<Self, RuleError> {
+        Ok(if text.eq_ignore_ascii_case("other") { Self::Other } else { Self::Named(text.into()) })
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Named(name) => name,
+            Self::Other => "other",
+        })
+    }
+}
+
+serde_as_text!(Origin, String);

@@ -1,0 +1,207 @@
+//! What makes a limit valid.
+
+use std::time::Duration;
+
+use super::{Checked, MILLISECOND, Validator, count, duration, text};
+use crate::rules::Algorithm::{
+    self, JavaPacing, JavaParamBucket, JavaParamPacing, JavaWindow, Pacing, TokenBucket,
+};
+use crate::rules::bounds::{MAX_COUNT, MAX_DURATION, MAX_KEY_PARTS, MAX_KEYS, MAX_TEXT_BYTES};
+use crate::rules::error::{ensure, invalid};
+use crate::rules::{Amount, KeySource, Limit, MissingKey, Origin, Rate, ValueFilter, Warning};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+impl Validator {
+    pub(super) fn limit(&mut self, limit: &Limit, name: Option<&str>) -> Checked {
+        text("name", limit.name.as_ref())?;
+        match (limit.rate, limit.concurrency) {
+            (Some(rate), None) => rate_limit(limit, rate)?,
+            (None, Some(_)) => concurrency_limit(limit)?,
+            _ => return Err(invalid!("needs exactly one of `rate` and `concurrency`")),
+        }
+        key(limit)?;
+        overrides(limit)?;
+        condition(limit)?;
+        match &limit.only {
+            Some(ValueFilter::Regex(regex)) => self.regex(regex).map_err(|e| e.in_field("only"))?,
+            Some(ValueFilter::Equals(it) | ValueFilter::Prefix(it) | ValueFilter::Contains(it)) => {
+                text("only", Some(it))?;
+            }
+            None => {}
+        }
+
+        let mut warn = |message: &str| {
+            self.warnings.push(Warning::new(&limit.place, name, "", message.into()));
+        };
+        if limit.algorithm() == JavaWindow && limit.rate.is_some_and(|it| is_fraction(it.count)) {
+            warn("a count below 1 blocks every call, as in Java; pacing can admit that rate");
+        }
+        if let Some(cluster) = &limit.cluster {
+            ensure!(
+                i64::try_from(cluster.id).is_ok_and(|id| id > 0),
+                "cluster.id",
+                "is out of range"
+            );
+            ensure!(self.cluster_ids.insert(cluster.id), "cluster.id", "is another limit's too");
+            warn(if cluster.local_fallback {
+                "cluster limits are not enforced: each node applies this one by itself"
+            } else {
+                "cluster limits are not enforced, and with no local fallback every call passes"
+            });
+        }
+        Ok(())
+    }
+}
+
+fn is_fraction(count: f64) -> bool {
+    count > 0.0 && count < 1.0
+}
+
+pub(super) fn rate(field: &str, rate: Rate, algorithm: Algorithm) -> Checked {
+    let fits = (0.0..=MAX_COUNT as f64).contains(&rate.count);
+    ensure!(fits, field, "the count must be from 0 to {MAX_COUNT}");
+    duration(field, Some(rate.period), MILLISECOND)?;
+    ensure!(earns_in_time(rate, 1.0), field, "is less than one call in 10 years");
+    match algorithm {
+        JavaWindow | JavaPacing => {
+            ensure!(rate.period == SECOND, field, "`{algorithm}` needs a rate per second");
+        }
+        JavaParamBucket | JavaParamPacing => {
+            let whole = rate.count.fract() == 0.0 && rate.period.subsec_nanos() == 0;
+            ensure!(whole, field, "`{algorithm}` needs a whole count per whole seconds");
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Whether `calls` take a time that the engine can count. A rate of 0 counts no time.
+fn earns_in_time(rate: Rate, calls: f64) -> bool {
+    rate.count == 0.0
+        || rate.period.as_secs_f64() * calls / rate.count <= MAX_DURATION.as_secs_f64()
+}
+
+/// Checks the limit's own rate or that of one override.
+fn rate_with_burst(field: &str, it: Rate, limit: &Limit) -> Checked {
+    rate(field, it, limit.algorithm())?;
+    let burst = limit.burst.filter(|_| limit.algorithm() == TokenBucket).unwrap_or(0);
+    ensure!(earns_in_time(it, burst as f64), "burst", "takes over 10 years to refill at {it}");
+    Ok(())
+}
+
+fn rate_limit(limit: &Limit, rate: Rate) -> Checked {
+    let algorithm = limit.algorithm();
+    count("burst", limit.burst)?;
+    rate_with_burst("rate", rate, limit)?;
+    duration("max_wait", limit.max_wait, Duration::ZERO)?;
+    duration("warm_up", limit.warm_up, MILLISECOND)?;
+    let has_burst = matches!(algorithm, TokenBucket | JavaParamBucket);
+    ensure!(has_burst || limit.burst.is_none(), "burst", "needs a bucket, not `{algorithm}`");
+    let queues = matches!(algorithm, Pacing | JavaPacing | JavaParamPacing);
+    ensure!(queues || limit.max_wait.is_none(), "max_wait", "needs pacing, not `{algorithm}`");
+    if limit.warm_up.is_some() {
+        ensure!(limit.key.is_empty(), "warm_up", "does not go with `key`");
+        ensure!(rate.period == SECOND, "warm_up", "needs a rate per second");
+        let can_warm = !matches!(algorithm, JavaParamBucket | JavaParamPacing);
+        ensure!(can_warm, "warm_up", "does not go with `{algorithm}`");
+    }
+    Ok(())
+}
+
+fn concurrency_limit(limit: &Limit) -> Checked {
+    let for_rates = [
+        ("algorithm", limit.algorithm.is_some()),
+        ("burst", limit.burst.is_some()),
+        ("max_wait", limit.max_wait.is_some()),
+        ("warm_up", limit.warm_up.is_some()),
+    ];
+    for (field, is_set) in for_rates {
+        ensure!(!is_set, field, "goes with `rate`, not with `concurrency`");
+    }
+    count("concurrency", limit.concurrency)
+}
+
+fn key(limit: &Limit) -> Checked {
+    let parts = &limit.key;
+    let for_keys = [
+        ("overrides", !limit.overrides.is_empty()),
+        ("only", limit.only.is_some()),
+        ("missing_key", limit.missing_key != MissingKey::default()),
+        ("max_keys", limit.max_keys.is_some()),
+    ];
+    for (field, is_set) in for_keys {
+        ensure!(!is_set || !parts.is_empty(), field, "needs a `key`");
+    }
+    ensure!(parts.len() <= MAX_KEY_PARTS, "key", "has more than {MAX_KEY_PARTS} parts");
+    ensure!(parts.len() < 2 || limit.only.is_none(), "only", "needs a `key` of one part");
+    ensure!((1..=MAX_KEYS).contains(&limit.max_keys()), "max_keys", "must be 1 to {MAX_KEYS}");
+    for (at, part) in parts.iter().enumerate() {
+        ensure!(!parts[..at].contains(part), "key", "names `{part}` twice");
+        key_part(part).map_err(|error| error.in_field("key"))?;
+    }
+    Ok(())
+}
+
+pub(in crate::rules) fn key_part(part: &KeySource) -> Checked {
+    let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
+    let is_word = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+    let (name, fits) = match part {
+        KeySource::Ip | KeySource::Host | KeySource::Origin | KeySource::Arg(_) => return Ok(()),
+        KeySource::Header(name) => (name, name.chars().all(|c| is_token(c) && !c.is_uppercase())),
+        KeySource::Cookie(name) => (name, name.chars().all(is_token)),
+        KeySource::Query(name) => (name, !name.contains(',') && name.trim() == name),
+        KeySource::Path(name) | KeySource::Custom(name) => (name, name.chars().all(is_word)),
+        KeySource::NamedArg(name) => {
+            let is_identifier = name.chars().all(|c| c.is_alphanumeric() || c == '_');
+            (name, is_identifier && !name.starts_with(char::is_numeric))
+        }
+    };
+    if fits && (1..=MAX_TEXT_BYTES).contains(&name.len()) {
+        return Ok(());
+    }
+    let hint =
+        if name.contains(',') { "; several parts are a list, as in `[ip, host]`" } else { "" };
+    Err(invalid!("`{name}` cannot be the name in `{part}`{hint}"))
+}
+
+fn overrides(limit: &Limit) -> Checked {
+    for (value, amount) in &limit.overrides {
+        let field = &format!("overrides.{value}");
+        ensure!(value.len() <= MAX_TEXT_BYTES, field, "is longer than {MAX_TEXT_BYTES} bytes");
+        let parts = limit.key.len();
+        let fits_key = value.split(',').count() >= parts;
+        ensure!(fits_key, field, "needs the key's {parts} parts, joined by `,`");
+        let is_limited = limit.only.as_ref().is_none_or(|only| only.matches(value));
+        ensure!(is_limited, field, "never applies, because `only` lets this value pass");
+        match (*amount, limit.rate) {
+            (Amount::Count(it), None) => count(field, Some(it))?,
+            (Amount::Count(it), Some(own)) => {
+                rate_with_burst(field, Rate { count: it as f64, ..own }, limit)?;
+            }
+            (Amount::Rate(it), Some(_)) => rate_with_burst(field, it, limit)?,
+            (Amount::Rate(_), None) => {
+                return Err(invalid!("must be a number of calls in flight").in_field(field));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn condition(limit: &Limit) -> Checked {
+    text("entrance", limit.entrance.as_ref())?;
+    text("related", limit.related.as_ref())?;
+    match &limit.origin {
+        Some(Origin::Named(name)) => {
+            text("origin", Some(name))?;
+            let is_reserved = ["default", "other"].iter().any(|it| it.eq_ignore_ascii_case(name));
+            ensure!(!is_reserved, "origin", "`{name}` is reserved; for all callers, set no origin");
+        }
+        Some(Origin::Other) => {
+            ensure!(limit.key.is_empty(), "origin", "`other` does not go with `key`");
+        }
+        None => {}
+    }
+    ensure!(limit.related.is_none() || limit.key.is_empty(), "related", "does not go with `key`");
+    Ok(())
+}
