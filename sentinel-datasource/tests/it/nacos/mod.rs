@@ -1,0 +1,212 @@
+//! Against a real r-nacos. nacos-sdk must run in a network with only loopback, so these tests
+//! are ignored except by `scripts/real-servers`.
+
+mod server;
+
+use std::{env, fs, time::Duration};
+
+use sentinel_core::Sentinel;
+use sentinel_datasource::{ErrorKind, Nacos, Sources, Watch, fetch, publish, watch};
+use tokio::time::{Instant, sleep};
+
+use self::server::{GROUP, PASSWORD, Server, USER};
+use crate::support::*;
+
+async fn watching(sources: impl Into<Sources>) -> (Sentinel, Watch) {
+    let sentinel = Sentinel::new();
+    (sentinel.clone(), watch(&sentinel, sources).await.unwrap())
+}
+
+/// With the safety-net read this far off, only a push or the probe can bring a change.
+fn pushed(nacos: Nacos) -> Nacos {
+    nacos.interval(Duration::from_secs(3600))
+}
+
+#[tokio::test]
+#[ignore = "needs a real server"]
+async fn first_publishes_edits_and_deletes_all_arrive() {
+    let mut server = Server::running().await;
+    let (sentinel, watch) = watching(pushed(server.nacos()).data_id("rules")).await;
+    failure(&watch, ErrorKind::Missing).await;
+    for version in 1..=2 {
+        server.put("rules", &policy(version)).await;
+        in_force(&watch, &sentinel, version).await;
+    }
+    server.put("rules", "{ bad").await;
+    failure(&watch, ErrorKind::Invalid).await;
+    server.delete("rules").await;
+    failure(&watch, ErrorKind::Missing).await;
+    assert_eq!(limit(&sentinel), Some(2));
+    server.put("rules", &policy(3)).await;
+    in_force(&watch, &sentinel, 3).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a real server"]
+async fn one_address_subscribes_to_all_of_an_app() {
+    let mut server = Server::running().await;
+    server.put("orders.flow", &java_flow(1)).await;
+    let address = format!("nacos://{}#app=orders&suffix.flow=.flow&interval=1h", server.address);
+    let (sentinel, watch) = watching(address).await;
+    assert_eq!(limit(&sentinel), Some(1));
+
+    let breaker = r#"[{"resource": "c", "grade": 2, "count": 1, "timeWindow": 1}]"#;
+    server.put("orders-degrade-rules", breaker).await;
+    server.put("orders-policy", &policy_for("b", 2)).await;
+    let rules =
+        |rows: &[sentinel_datasource::Status]| rows.iter().map(|row| row.rules).sum::<usize>();
+    let status = until(&watch, |rows| rules(rows) == 3).await;
+    assert_eq!((limit(&sentinel), limit_of(&sentinel, "b")), (Some(1), Some(2)));
+    assert!(status.iter().all(|row| row.last_failure.is_none()), "{status:#?}");
+}
+
+#[tokio::test]
+#[ignore = "needs a real server"]
+async fn namespaces_are_apart_and_public_is_the_empty_one() {
+    let server = Server::running().await;
+    let rules_in = |namespace| server.nacos().namespace(namespace).data_id("rules");
+    publish(rules_in("public"), &policy(1)).await.unwrap();
+    publish(rules_in("prod"), &policy(2)).await.unwrap();
+    for (namespace, limit) in [("", 1), ("public", 1), ("prod", 2)] {
+        assert_eq!(fetch(rules_in(namespace)).await.unwrap().text(), policy(limit));
+    }
+
+    let (_, watch) = watching(rules_in("public")).await;
+    let (mut attempts, began) = (0, Instant::now());
+    until(&watch, |_| {
+        attempts += 1;
+        attempts > 6
+    })
+    .await;
+    assert!(began.elapsed() > Duration::from_secs(2), "polling in a tight loop");
+}
+
+#[tokio::test]
+#[ignore = "needs a real server"]
+async fn an_app_starts_from_its_snapshot_while_nacos_is_down() {
+    let (mut server, dir) = (Server::running().await, tempfile::tempdir().unwrap());
+    server.put("rules", &policy(1)).await;
+    let nacos = server.nacos();
+    let source = || Sources::new(nacos.data_id("rules")).snapshot_dir(&dir);
+    drop(watching(source()).await);
+    server.kill();
+
+    let (sentinel, watch) = watching(source()).await;
+    assert_eq!((watch.status()[0].from_snapshot, limit(&sentinel)), (true, Some(1)));
+    server.start().await;
+    server.put("rules", &policy(2)).await;
+    in_force(&watch, &sentinel, 2).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a real server"]
+async fn rules_arrive_from_a_server_that_starts_after_the_app() {
+    let mut server = Server::new();
+    let (sentinel, watch) = watching(server.nacos().data_id("rules")).await;
+    assert_mentions(&failure(&watch, ErrorKind::Unavailable).await, "cannot connect");
+    server.start().await;
+    server.put("rules", &policy(1)).await;
+    in_force(&watch, &sentinel, 1).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a real server"]
+async fn any_server_in_the_list_will_do() {
+    let (mut first, mut second) = (Server::running().await, Server::new());
+    first.put("rules", &policy(1)).await;
+    let address = format!("nacos://{},{}/rules#group={GROUP}", second.address, first.address);
+    let (sentinel, watch) = watching(address).await;
+    assert_eq!(limit(&sentinel), Some(1));
+    first.kill();
+    second.start().await;
+    second.put("rules", &policy(2)).await;
+    in_force(&watch, &sentinel, 2).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a real server"]
+async fn login_works_and_a_wrong_password_is_a_clear_error() {
+    let (server, (logs, _guard)) = (Server::demanding_login().await, Logs::capture());
+    let wrong = server.nacos().login(USER, "hunter2").data_id("rules");
+    let shown = format!("{wrong:?}");
+    let error = watch(&Sentinel::new(), wrong).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Denied);
+    assert_mentions(&error, "check the user name and password");
+    assert!(!format!("{shown} {error:?} {}", logs.text()).contains("hunter2"));
+
+    let error = watch(&Sentinel::new(), server.nacos().data_id("rules")).await.unwrap_err();
+    assert_mentions(&error, "log in as a user");
+
+    let nacos = pushed(server.nacos().login(USER, PASSWORD));
+    let (sentinel, watch) = watching(nacos.data_id("rules")).await;
+    publish(nacos.data_id("rules"), &policy(1)).await.unwrap();
+    in_force(&watch, &sentinel, 1).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a real server"]
+async fn a_token_that_is_forgotten_or_runs_out_is_replaced() {
+    let mut server = Server::demanding_login().await;
+    server.put("rules", &policy(1)).await;
+    let (sentinel, watch) = watching(server.nacos().login(USER, PASSWORD).data_id("rules")).await;
+    server.kill();
+    server.wipe();
+    server.set_token_life(2);
+    server.start().await;
+    for version in 2..=3 {
+        server.put("rules", &policy(version)).await;
+        in_force(&watch, &sentinel, version).await;
+        sleep(Duration::from_secs(3)).await;
+    }
+}
+
+/// The script sets `HOME` to an empty folder, and `NACOS_CLIENT_*` variables that would break
+/// every test here if they were obeyed.
+#[tokio::test]
+#[ignore = "needs a real server"]
+async fn nothing_is_written_under_the_home_folder() {
+    let mut server = Server::running().await;
+    assert!(env::var("NACOS_CLIENT_SERVER_ADDRESS").is_ok());
+    let (sentinel, watch) = watching(server.nacos().data_id("rules")).await;
+    sleep(Duration::from_secs(1)).await;
+    server.put("rules", &policy(1)).await;
+    in_force(&watch, &sentinel, 1).await;
+    assert_eq!(fs::read_dir(env::home_dir().unwrap()).unwrap().count(), 0);
+}
+
+/// Publishes a new limit, and returns how long after `began` it was in force.
+async fn time_change(server: &mut Server, app: &(Sentinel, Watch), limit: usize) -> Duration {
+    let began = Instant::now();
+    server.put("orders-flow-rules", &java_flow(limit)).await;
+    in_force(&app.1, &app.0, limit).await;
+    began.elapsed()
+}
+
+/// The times are printed for the docs, not asserted.
+#[tokio::test]
+#[ignore = "needs a real server"]
+async fn changes_arrive_before_and_after_outages() {
+    let mut server = Server::running().await;
+    let app = watching(pushed(server.nacos()).app("orders")).await;
+    sleep(Duration::from_secs(2)).await;
+    println!("first publish to enforcement: {:.0?}", time_change(&mut server, &app, 1).await);
+
+    let mut times = Vec::new();
+    for limit in 2..52 {
+        sleep(Duration::from_millis(limit as u64 * 3)).await;
+        times.push(time_change(&mut server, &app, limit).await);
+    }
+    times.sort();
+    println!("publish to enforcement, 50 times: median {:.0?}, max {:.0?}", times[25], times[49]);
+
+    for outage in [0, 5, 40] {
+        server.kill();
+        sleep(Duration::from_secs(outage)).await;
+        assert!(limit(&app.0).is_some());
+        let began = Instant::now();
+        server.start().await;
+        let took = time_change(&mut server, &app, 100 + outage as usize).await;
+        let total = began.elapsed();
+        println!("down for {outage} s: {took:.0?} from publish, {total:.0?} from process start");
+    }
+}
