@@ -213,18 +213,3 @@ impl fmt::Debug for Call<'_> {
         f.debug_struct("Call").field("resource", &resource).finish_non_exhaustive()
     }
 }
-
-#[cfg(feature = "tokio")]
-impl Admission {
-    /// Waits for the call's turn, if it has to.
-    #[inline]
-    pub async fn entry(self) -> Entry {
-        match self {
-            Self::Now(entry) => entry,
-            Self::Queued(queued) => {
-                tokio::time::sleep(queued.wait()).await;
-                queued.start()
-            }
-        }
-    }
-}

@@ -5,6 +5,7 @@ use std::fmt;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -50,12 +51,28 @@ impl Outcome {
 pub struct Entry {
     lane: &'static Lane,
     clock: Clock,
-    started: Nanos,
+    timing: Timing,
     /// What a drop will record, or nothing once an outcome has been.
     pending: Option<Outcome>,
     /// Whether the last step of the work ran into a nested call's refusal.
     excused: bool,
     held: Option<Held>,
+}
+
+#[derive(Clone, Copy)]
+enum Timing {
+    Since(Nanos),
+    Took(Nanos),
+}
+
+impl Timing {
+    #[inline]
+    fn latency(self, now: Nanos) -> Nanos {
+        match self {
+            Self::Since(started) => now.saturating_sub(started),
+            Self::Took(latency) => latency,
+        }
+    }
 }
 
 thread_local! {
@@ -85,7 +102,14 @@ impl Entry {
     ) -> Self {
         lane.pass();
         let pending = Some(Outcome::Success);
-        Self { lane, clock: clock.clone(), started, pending, excused: false, held }
+        Self {
+            lane,
+            clock: clock.clone(),
+            timing: Timing::Since(started),
+            pending,
+            excused: false,
+            held,
+        }
     }
 
     /// Ends the call as a failure.
@@ -105,9 +129,9 @@ impl Entry {
         let outcome = if excused { Outcome::Cancelled } else { outcome };
         let now = match &self.held {
             None => self.clock.recent(),
-            Some(held) => held.complete(outcome, self.started),
+            Some(held) => held.complete(outcome, self.timing),
         };
-        self.lane.complete(outcome, now.saturating_sub(self.started));
+        self.lane.complete(outcome, self.timing.latency(now));
     }
 
     /// Makes a drop without [`record`](Self::record) count as cancelled. Use it for an entry that
@@ -117,7 +141,7 @@ impl Entry {
         self.pending = self.pending.and(Some(Outcome::Cancelled));
     }
 
-    /// Runs the call's work, or one poll of it.
+    /// Runs the call's work.
     ///
     /// A panic is recorded as a failure. If the work meets a refusal of a nested call, a failure
     /// that is recorded next counts as cancelled: a limit inside must not open a breaker outside.
@@ -134,14 +158,31 @@ impl Entry {
             }
         }
 
-        self.excused = false;
         let refusals = REFUSALS.get();
         let mut running = Running(Some(self));
         let output = work();
         if let Some(entry) = running.0.take() {
-            entry.excused = REFUSALS.get() != refusals;
+            entry.excused |= REFUSALS.get() != refusals;
         }
         output
+    }
+
+    /// Like [`run`](Self::run), for one poll. A refusal that the work carries on from is forgotten.
+    #[inline]
+    pub fn poll<T>(&mut self, work: impl FnOnce() -> Poll<T>) -> Poll<T> {
+        let poll = self.run(work);
+        self.excused &= poll.is_ready();
+        poll
+    }
+
+    /// Whether the work ended on a nested call's refusal.
+    pub fn met_refusal(&self) -> bool {
+        self.excused
+    }
+
+    /// Fixes the latency now, for an outcome that will be known only later.
+    pub fn stop_clock(&mut self) {
+        self.timing = Timing::Took(self.timing.latency(self.clock.now()));
     }
 
     /// Awaits the call's work as [`run`](Self::run) runs it. From here on a drop without
@@ -150,7 +191,7 @@ impl Entry {
     pub async fn observe<F: IntoFuture>(&mut self, work: F) -> F::Output {
         self.cancel_on_drop();
         let mut work = pin!(work.into_future());
-        poll_fn(|cx| self.run(|| work.as_mut().poll(cx))).await
+        poll_fn(|cx| self.poll(|| work.as_mut().poll(cx))).await
     }
 }
 
@@ -175,9 +216,9 @@ impl fmt::Debug for Entry {
 
 impl Held {
     /// Tells the gates, and returns the time that it read.
-    fn complete(&self, outcome: Outcome, started: Nanos) -> Nanos {
+    fn complete(&self, outcome: Outcome, timing: Timing) -> Nanos {
         let now = self.plan.time();
-        let latency = now.saturating_sub(started);
+        let latency = timing.latency(now);
         let completion = Completion { outcome, now, latency, count: self.count };
         self.held().for_each(|receipt| self.plan.gate(receipt).complete(receipt, &completion));
         now

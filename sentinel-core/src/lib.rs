@@ -22,10 +22,9 @@
 //!
 //! # Features
 //!
-//! All are on by default.
-//!
 //! - `tokio`: async entry, which waits where a rule queues calls.
 //! - `yaml`, `toml`: those formats for rules. JSON is always there.
+//! - `axum`, `actix`: make [`Blocked`] a response. These two are off unless an adapter is used.
 
 mod blocked;
 mod breaker;
@@ -44,6 +43,8 @@ mod sentinel;
 mod stats;
 mod sync;
 mod system;
+#[cfg(feature = "tokio")]
+mod turn;
 
 pub use self::blocked::{Blocked, CallError, Quota, Reason};
 pub use self::breaker::{BreakerEvent, BreakerState, CircuitBreaker};
@@ -52,7 +53,10 @@ pub use self::clock::ManualClock;
 pub use self::context::{Context, Scoped};
 pub use self::entry::{Admission, Entry, Outcome, Queued};
 pub use self::key::{Key, Request};
+pub use self::plan::Patterns;
 pub use self::resource::Resource;
 pub use self::sentinel::{Builder, GlobalInUse, Sentinel};
 pub use self::stats::Stats;
 pub use self::system::SystemUsage;
+#[cfg(feature = "tokio")]
+pub use self::turn::Turn;

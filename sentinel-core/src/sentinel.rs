@@ -16,7 +16,7 @@ use crate::registry::Registry;
 use crate::resource::Node;
 use crate::rules::Rules;
 use crate::system::{Probe, host_probe};
-use crate::{BreakerEvent, Call, ManualClock, Resource, SystemUsage};
+use crate::{BreakerEvent, Call, ManualClock, Patterns, Resource, SystemUsage};
 
 /// The source that [`Sentinel::load`] stands for.
 const CODE: &str = "code";
@@ -108,6 +108,11 @@ impl Sentinel {
     /// The rules in force, with the names of their sources.
     pub fn rules(&self) -> Vec<(String, Arc<Rules>)> {
         self.0.engine.rulebook.load().sources()
+    }
+
+    /// The patterns of the rules in force.
+    pub fn patterns(&self) -> Patterns {
+        Patterns::of(&self.0.engine.rulebook.load())
     }
 
     /// A number that grows whenever the rules change.

@@ -2,6 +2,7 @@
 
 mod condition;
 mod limit;
+mod patterns;
 mod planner;
 mod rulebook;
 mod select;
@@ -12,6 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use self::condition::Condition;
+pub use self::patterns::Patterns;
 pub(crate) use self::planner::Planner;
 pub(crate) use self::rulebook::Rulebook;
 pub(crate) use self::state::AnyState;

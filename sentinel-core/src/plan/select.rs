@@ -3,6 +3,7 @@
 use smol_str::SmolStr;
 
 use super::condition::Condition;
+use super::patterns::covers;
 use super::rulebook::{Document, Rulebook};
 use crate::rules::{ResourcePolicy, Selector, Target};
 
@@ -37,9 +38,9 @@ impl<'a> Matches<'a> {
     pub(super) fn new(rulebook: &'a Rulebook, document: &'a Document, name: &'a str) -> Self {
         let mut entries = document.candidates(name);
         entries.retain(|&index| match &document.entry(index).target {
-            Target::Match(selector) => selector.name().is_some() || selector.matches(name),
-            Target::Regex(regex) => regex.matches(name),
+            Target::Match(selector) if selector.name().is_some() => true,
             Target::Group(_) => true,
+            pattern => covers(pattern, name),
         });
         Self { rulebook, document, name, entries }
     }

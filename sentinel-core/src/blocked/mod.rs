@@ -1,5 +1,7 @@
 //! Why a call was refused.
 
+mod response;
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -203,6 +205,11 @@ pub struct Quota {
 }
 
 impl Quota {
+    /// The kind of rule.
+    pub fn reason(&self) -> Reason {
+        self.cause.reason
+    }
+
     /// The rule's name, or else its place in its document.
     pub fn rule(&self) -> &str {
         &self.cause.rule

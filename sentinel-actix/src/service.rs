@@ -1,0 +1,53 @@
+use std::rc::Rc;
+
+use actix_web::Error;
+use actix_web::body::MessageBody;
+use actix_web::dev::{Service, ServiceRequest, ServiceResponse, forward_ready};
+use sentinel_http::Decision;
+
+use crate::future::{State, reject};
+use crate::view::View;
+use crate::{ResponseBody, ResponseFuture, SentinelMiddleware};
+
+/// The service of a [`SentinelMiddleware`].
+#[derive(Debug)]
+pub struct SentinelService<S> {
+    pub(crate) inner: Rc<S>,
+    pub(crate) middleware: SentinelMiddleware,
+}
+
+impl<S, B> Service<ServiceRequest> for SentinelService<S>
+where
+    S: Service<ServiceRequest, Response = ServiceResponse<B>, Error = Error>,
+    B: MessageBody,
+{
+    type Response = ServiceResponse<ResponseBody<B>>;
+    type Error = Error;
+    type Future = ResponseFuture<S>;
+
+    forward_ready!(inner);
+
+    #[inline]
+    fn call(&self, request: ServiceRequest) -> Self::Future {
+        let (decision, quota) = self.middleware.guard.check(&View(request.request()));
+        let (state, exchange) = match (decision, &self.middleware.on_block) {
+            (Decision::Pass(mut exchange), _) => {
+                let future = exchange.run(|| self.inner.call(request));
+                (State::Running { future }, Some(exchange))
+            }
+            (Decision::Wait(exchange, queued), _) => {
+                let (turn, call) = (Box::pin(queued.into_future()), (self.inner.clone(), request));
+                (State::Waiting { turn, call: Some(call.into()) }, Some(exchange))
+            }
+            (Decision::Block(rejection), None) => (
+                State::Rejecting { response: Some(request.into_response(reject(&rejection))) },
+                None,
+            ),
+            (Decision::Block(rejection), Some(handler)) => {
+                let answer = handler(request.into_parts().0, rejection.into_blocked());
+                (State::Answering { answer }, None)
+            }
+        };
+        ResponseFuture::new(state, exchange, quota, self.middleware.fallback.clone())
+    }
+}

@@ -1,0 +1,126 @@
+//! A block as an HTTP response. It lives here because only this crate may implement the
+//! frameworks' traits for [`Blocked`], which is what lets `?` work in a handler.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{Blocked, Reason};
+
+/// The advice where time alone does not decide, as for a concurrency limit.
+const TRY_AGAIN_SOON: Duration = Duration::from_secs(1);
+
+impl Reason {
+    /// The default HTTP status: 403 for an authority rule and 429 for the rest.
+    pub const fn status(self) -> u16 {
+        if matches!(self, Self::Authority) { 403 } else { 429 }
+    }
+}
+
+impl Blocked {
+    /// The wait to advise a client of, rounded up so that it is enough.
+    pub fn retry_after_ms(&self) -> u64 {
+        let wait = self.retry_after().unwrap_or(TRY_AGAIN_SOON);
+        (wait.as_nanos() as u64).div_ceil(1_000_000).max(1)
+    }
+
+    /// The same in whole seconds, for `Retry-After`.
+    pub fn retry_after_secs(&self) -> u64 {
+        self.retry_after_ms().div_ceil(1000)
+    }
+
+    /// The body of a response with this status. It names neither the rule nor the key.
+    pub fn to_json(&self, status: u16) -> Vec<u8> {
+        #[derive(Serialize)]
+        struct Body<'a> {
+            code: u16,
+            msg: &'a str,
+            reason: &'a str,
+            resource: &'a str,
+            retry_after_ms: u64,
+        }
+
+        let body = Body {
+            code: status,
+            msg: self.reason().message(),
+            reason: self.reason().as_str(),
+            resource: self.resource(),
+            retry_after_ms: self.retry_after_ms(),
+        };
+        serde_json::to_vec(&body).expect("strings and integers are valid JSON")
+    }
+}
+
+#[cfg(feature = "axum")]
+mod axum {
+    use axum_core::response::{IntoResponse, Response};
+    use http::header::{CONTENT_TYPE, RETRY_AFTER};
+    use http::{HeaderValue, StatusCode};
+
+    use crate::{Blocked, CallError};
+
+    /// The response carries the block as an extension.
+    impl IntoResponse for Blocked {
+        fn into_response(self) -> Response {
+            let status = self.reason().status();
+            let headers = [
+                (CONTENT_TYPE, HeaderValue::from_static("application/json")),
+                (RETRY_AFTER, self.retry_after_secs().into()),
+            ];
+            let code = StatusCode::from_u16(status).unwrap_or(StatusCode::TOO_MANY_REQUESTS);
+            let mut response = (code, headers, self.to_json(status)).into_response();
+            response.extensions_mut().insert(self);
+            response
+        }
+    }
+
+    impl<E: IntoResponse> IntoResponse for CallError<E> {
+        fn into_response(self) -> Response {
+            match self {
+                Self::Blocked(blocked) => blocked.into_response(),
+                Self::Failed(error) => error.into_response(),
+            }
+        }
+    }
+}
+
+#[cfg(feature = "actix")]
+mod actix {
+    use actix_web::http::StatusCode;
+    use actix_web::http::header::{ContentType, RETRY_AFTER};
+    use actix_web::{HttpResponse, ResponseError};
+
+    use crate::{Blocked, CallError};
+
+    /// The response carries the block as an extension.
+    impl ResponseError for Blocked {
+        fn status_code(&self) -> StatusCode {
+            StatusCode::from_u16(self.reason().status()).unwrap_or(StatusCode::TOO_MANY_REQUESTS)
+        }
+
+        fn error_response(&self) -> HttpResponse {
+            let mut response = HttpResponse::build(self.status_code())
+                .insert_header(ContentType::json())
+                .insert_header((RETRY_AFTER, self.retry_after_secs()))
+                .body(self.to_json(self.reason().status()));
+            response.extensions_mut().insert(self.clone());
+            response
+        }
+    }
+
+    impl<E: ResponseError> ResponseError for CallError<E> {
+        fn status_code(&self) -> StatusCode {
+            match self {
+                Self::Blocked(blocked) => blocked.status_code(),
+                Self::Failed(error) => error.status_code(),
+            }
+        }
+
+        fn error_response(&self) -> HttpResponse {
+            match self {
+                Self::Blocked(blocked) => blocked.error_response(),
+                Self::Failed(error) => error.error_response(),
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! An admitted request, from its handler's start to the end of its response.
+
+use std::fmt;
+use std::sync::Arc;
+use std::task::Poll;
+
+use sentinel_core::{Blocked, Context, Entry, Outcome};
+
+use crate::Rejection;
+use crate::rejection::Statuses;
+
+pub(crate) type Classifier = Arc<dyn Fn(Ending) -> bool + Send + Sync>;
+
+/// How a request ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// With a response of this status.
+    Status(u16),
+    /// With this `grpc-status`.
+    Grpc(u32),
+    /// With an error of the service, and no response.
+    Error,
+}
+
+impl Ending {
+    /// The ending that a `grpc-status` header or trailer tells of.
+    pub fn from_grpc_status(value: &[u8]) -> Self {
+        const UNKNOWN: u32 = 2;
+        Self::Grpc(str::from_utf8(value).ok().and_then(|code| code.parse().ok()).unwrap_or(UNKNOWN))
+    }
+
+    /// The default for what counts against circuit breakers: errors, 5xx, and the gRPC codes
+    /// `UNKNOWN`, `DEADLINE_EXCEEDED`, `INTERNAL`, `UNAVAILABLE` and `DATA_LOSS`.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Error | Self::Status(500..) | Self::Grpc(2 | 4 | 13..=15))
+    }
+
+    fn is_success(self) -> bool {
+        matches!(self, Self::Status(..400) | Self::Grpc(0))
+    }
+}
+
+/// What a request's ending means for its response.
+#[derive(Debug)]
+pub enum Judged {
+    /// Send it.
+    Fine,
+    /// Send it, unless there is a fallback.
+    Failed,
+    /// Send this instead.
+    Replace(Rejection),
+}
+
+/// A request that passed. An adapter runs the handler through it, tells it how the request ended,
+/// and keeps it until the response's body has.
+pub struct Exchange {
+    /// Absent for an exempt request, and for a queued one until it starts.
+    entry: Option<Entry>,
+    context: Context,
+    classifier: Option<Classifier>,
+    statuses: Statuses,
+    grpc: bool,
+}
+
+impl Exchange {
+    #[inline]
+    pub(crate) fn new(
+        context: Context,
+        classifier: Option<Classifier>,
+        statuses: Statuses,
+        grpc: bool,
+    ) -> Self {
+        Self { entry: None, context, classifier, statuses, grpc }
+    }
+
+    /// Gives the exchange its entry, once the request's turn has come.
+    #[inline]
+    pub fn start(&mut self, mut entry: Entry) {
+        entry.cancel_on_drop();
+        self.entry = Some(entry);
+    }
+
+    /// Calls the inner service in the request's context.
+    #[inline]
+    pub fn run<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        match &mut self.entry {
+            Some(entry) => entry.run(|| self.context.run(work)),
+            None => self.context.run(work),
+        }
+    }
+
+    /// Polls the inner service's future in the request's context.
+    #[inline]
+    pub fn poll<T>(&mut self, work: impl FnOnce() -> Poll<T>) -> Poll<T> {
+        match &mut self.entry {
+            Some(entry) => entry.poll(|| self.context.run(work)),
+            None => self.context.run(work),
+        }
+    }
+
+    /// Whether this is a gRPC request, whose status can come in the trailers.
+    #[inline]
+    pub fn is_grpc(&self) -> bool {
+        self.grpc
+    }
+
+    /// Takes the latency now, for an ending that the trailers will tell.
+    pub fn await_trailers(&mut self) {
+        self.entry.iter_mut().for_each(Entry::stop_clock);
+    }
+
+    /// Records the request's ending.
+    #[inline]
+    pub fn end(&mut self, ending: Ending) -> Judged {
+        let failed = self.classifier.as_ref().map_or(ending.is_failure(), |custom| custom(ending));
+        let met_refusal = self.entry.as_ref().is_some_and(Entry::met_refusal);
+        // A refusal further in says nothing about this resource's health, good or bad.
+        let outcome = match (met_refusal && !ending.is_success(), failed) {
+            (true, _) => Outcome::Cancelled,
+            (false, true) => Outcome::Failure,
+            (false, false) => Outcome::Success,
+        };
+        self.entry.iter_mut().for_each(|entry| entry.record(outcome));
+        if outcome == Outcome::Failure { Judged::Failed } else { Judged::Fine }
+    }
+
+    /// Records that the handler returned a block, which gets the status that the options give it.
+    pub fn end_with_block(&mut self, blocked: &Blocked) -> Judged {
+        self.entry.iter_mut().for_each(|entry| entry.record(Outcome::Cancelled));
+        let rejection = Rejection::new(blocked.clone(), &self.statuses, self.grpc);
+        let as_it_is = rejection.status() == blocked.reason().status();
+        if as_it_is { Judged::Fine } else { Judged::Replace(rejection) }
+    }
+}
+
+impl fmt::Debug for Exchange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Exchange").field("entry", &self.entry).finish_non_exhaustive()
+    }
+}

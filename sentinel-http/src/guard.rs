@@ -1,0 +1,93 @@
+use std::fmt;
+
+use sentinel_core::{Admission, Queued, Sentinel};
+
+use crate::keys::Keys;
+use crate::naming::Namer;
+use crate::{Exchange, Options, QuotaHeaders, Rejection, RequestView};
+
+/// Decides requests for one middleware.
+pub struct Guard<R> {
+    sentinel: Sentinel,
+    namer: Namer,
+    options: Options<R>,
+}
+
+/// What to do with a request.
+#[derive(Debug)]
+pub enum Decision {
+    /// Call the inner service.
+    Pass(Exchange),
+    /// Await the turn, [`start`](Exchange::start) the exchange with it, then call the service.
+    Wait(Exchange, Box<Queued>),
+    /// Answer without calling it.
+    Block(Rejection),
+}
+
+impl<R> Guard<R> {
+    /// A guard under this instance's rules.
+    pub fn new(sentinel: &Sentinel, mut options: Options<R>) -> Self {
+        let namer = Namer::new(std::mem::take(&mut options.routes));
+        Self { sentinel: sentinel.clone(), namer, options }
+    }
+
+    /// The instance whose rules apply.
+    pub fn sentinel(&self) -> &Sentinel {
+        &self.sentinel
+    }
+
+    /// Decides a request, and gives the headers to add to whatever response it gets.
+    #[inline]
+    pub fn check(&self, request: &impl RequestView<Native = R>) -> (Decision, QuotaHeaders) {
+        self.namer.with_route(&self.sentinel, request, |route| self.check_route(request, route))
+    }
+
+    #[inline]
+    fn check_route(
+        &self,
+        request: &impl RequestView<Native = R>,
+        route: &str,
+    ) -> (Decision, QuotaHeaders) {
+        let options = &self.options;
+        let custom = options.resource.as_ref().and_then(|name| name(request.native()));
+        let resource = custom.as_deref().unwrap_or(route);
+        let origin = options.origin_of(request).unwrap_or_default();
+        let call = self.sentinel.prepare(resource).route(resource).origin(&origin);
+        let grpc = is_grpc(request);
+        let exchange = || {
+            let context = call.context().unwrap_or_default();
+            Exchange::new(context, options.classifier.clone(), options.statuses, grpc)
+        };
+        if options.exempts(request, route, &origin) {
+            return (Decision::Pass(exchange()), QuotaHeaders::default());
+        }
+        let keys = Keys { request, route, options };
+        let decision = match call.admit_request(&keys) {
+            Ok(Admission::Now(entry)) => {
+                let mut exchange = exchange();
+                exchange.start(entry);
+                Decision::Pass(exchange)
+            }
+            Ok(Admission::Queued(queued)) => Decision::Wait(exchange(), queued.into()),
+            Err(blocked) => Decision::Block(Rejection::new(blocked, &options.statuses, grpc)),
+        };
+        let quotas =
+            options.rate_limit_headers.then(|| QuotaHeaders::new(call.quotas(Some(&keys))));
+        (decision, quotas.unwrap_or_default())
+    }
+}
+
+#[inline]
+fn is_grpc(request: &impl RequestView) -> bool {
+    // gRPC-Web sends its status inside the body, so it is judged as plain HTTP.
+    let is_grpc = |kind: &[u8]| {
+        matches!(kind.strip_prefix(b"application/grpc"), Some([] | [b'+' | b';', ..]))
+    };
+    request.method() == "POST" && request.headers("content-type").next().is_some_and(is_grpc)
+}
+
+impl<R> fmt::Debug for Guard<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Guard").field("options", &self.options).finish_non_exhaustive()
+    }
+}

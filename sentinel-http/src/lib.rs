@@ -1,0 +1,25 @@
+//! The HTTP logic that `sentinel-tower` and `sentinel-actix` share: naming resources, finding keys
+//! and the client's address, judging responses and answering blocks.
+//!
+//! Applications need only [`Options`], which both adapters re-export. To adapt another framework,
+//! implement [`RequestView`] for its requests and let a [`Guard`] decide.
+
+mod client_ip;
+mod exchange;
+mod guard;
+mod keys;
+mod naming;
+mod options;
+mod quota_headers;
+mod rejection;
+mod template;
+mod view;
+
+pub use ipnet::IpNet;
+
+pub use self::exchange::{Ending, Exchange, Judged};
+pub use self::guard::{Decision, Guard};
+pub use self::options::Options;
+pub use self::quota_headers::QuotaHeaders;
+pub use self::rejection::{HeaderText, Rejection};
+pub use self::view::{RequestView, Route};

@@ -1,0 +1,152 @@
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use http::request::Parts;
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
+use http_body::Body;
+use pin_project_lite::pin_project;
+use sentinel_core::{Blocked, Turn};
+use sentinel_http::{Ending, Exchange, HeaderText, Judged, QuotaHeaders, Rejection};
+use tower_service::Service;
+
+use crate::body::grpc_ending;
+use crate::hooks::Answer;
+use crate::{Failure, Fallback, ResponseBody};
+
+/// A fallback, with the head of the request that it may have to answer.
+type Standby<E> = Option<Box<(Fallback<E>, Parts)>>;
+
+pin_project! {
+    /// The future of a [`SentinelService`](crate::SentinelService). It owns the request's slot, so
+    /// dropping it frees that.
+    pub struct ResponseFuture<S, B>
+    where
+        S: Service<Request<B>>,
+    {
+        #[pin]
+        state: State<S::Future, (S, Request<B>)>,
+        exchange: Option<Exchange>,
+        quota: QuotaHeaders,
+        fallback: Standby<S::Error>,
+    }
+}
+
+pin_project! {
+    #[project = StateProjection]
+    pub(crate) enum State<F, C> {
+        // Boxed, so that the requests that do not queue need not carry room for it.
+        Waiting { turn: Pin<Box<Turn>>, call: Option<Box<C>> },
+        Running { #[pin] future: F },
+        Rejecting { rejection: Rejection },
+        Answering { answer: Answer },
+    }
+}
+
+impl<S: Service<Request<B>>, B> ResponseFuture<S, B> {
+    #[inline]
+    pub(crate) fn new(
+        state: State<S::Future, (S, Request<B>)>,
+        exchange: Option<Exchange>,
+        quota: QuotaHeaders,
+        fallback: Standby<S::Error>,
+    ) -> Self {
+        Self { state, exchange, quota, fallback }
+    }
+}
+
+impl<S, ReqBody, ResBody> Future for ResponseFuture<S, ReqBody>
+where
+    S: Service<Request<ReqBody>, Response = Response<ResBody>>,
+    ResBody: Body,
+{
+    type Output = Result<Response<ResponseBody<ResBody>>, S::Error>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut this = self.project();
+        let mut response = loop {
+            let next = match (this.state.as_mut().project(), &mut *this.exchange) {
+                (StateProjection::Running { future }, Some(exchange)) => {
+                    let result = ready!(exchange.poll(|| future.poll(cx)));
+                    match (judge(&result, exchange), this.fallback.take()) {
+                        (Judged::Replace(rejection), _) => State::Rejecting { rejection },
+                        (Judged::Failed, Some(standby)) => {
+                            *this.exchange = None;
+                            let (Fallback(fallback), request) = *standby;
+                            let failure = result.map_or_else(Failure::Error, |it| {
+                                Failure::Response(it.into_parts().0)
+                            });
+                            State::Answering { answer: fallback(request, failure) }
+                        }
+                        _ => {
+                            let exchange = this.exchange.take();
+                            break result?.map(|body| ResponseBody::inner(body, exchange));
+                        }
+                    }
+                }
+                (StateProjection::Waiting { turn, call }, Some(exchange)) => {
+                    exchange.start(ready!(turn.as_mut().poll(cx)));
+                    let (mut service, request) = *call.take().expect("polled after a panic");
+                    State::Running { future: exchange.run(|| service.call(request)) }
+                }
+                (StateProjection::Rejecting { rejection }, exchange) => {
+                    *exchange = None;
+                    break reject(rejection).map(ResponseBody::own);
+                }
+                (StateProjection::Answering { answer }, _) => {
+                    break ready!(answer.as_mut().poll(cx)).map(ResponseBody::own);
+                }
+                (_, None) => panic!("polled after completion"),
+            };
+            this.state.set(next);
+        };
+        this.quota.drain(|name, value| append(response.headers_mut(), name, value));
+        Poll::Ready(Ok(response))
+    }
+}
+
+#[inline]
+fn judge<B, E>(result: &Result<Response<B>, E>, exchange: &mut Exchange) -> Judged {
+    let ending = match result {
+        Err(_) => Ending::Error,
+        Ok(response) if exchange.is_grpc() && response.status() == StatusCode::OK => {
+            let Some(ending) = grpc_ending(response.headers()) else {
+                exchange.await_trailers();
+                return Judged::Fine;
+            };
+            ending
+        }
+        Ok(response) => {
+            if response.status().is_client_error()
+                && let Some(blocked) = response.extensions().get::<Blocked>()
+            {
+                return exchange.end_with_block(blocked);
+            }
+            Ending::Status(response.status().as_u16())
+        }
+    };
+    exchange.end(ending)
+}
+
+fn reject(rejection: &Rejection) -> Response<Bytes> {
+    let mut response = Response::new(rejection.body().into());
+    *response.status_mut() =
+        StatusCode::from_u16(rejection.status()).unwrap_or(StatusCode::TOO_MANY_REQUESTS);
+    rejection.headers(|name, value| append(response.headers_mut(), name, value));
+    response
+}
+
+#[inline]
+fn append(headers: &mut HeaderMap, name: &'static str, value: HeaderText) {
+    if let Some(value) = value.convert(HeaderValue::from_static) {
+        headers.append(HeaderName::from_static(name), value);
+    }
+}
+
+impl<S: Service<Request<B>>, B> fmt::Debug for ResponseFuture<S, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ResponseFuture").field("exchange", &self.exchange).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,45 @@
+//! Sentinel's rate limits, circuit breakers and system protection as a tower layer, for axum,
+//! hyper and tonic.
+//!
+//! ```
+//! use axum::{Router, routing::get};
+//! use sentinel_core::Sentinel;
+//! use sentinel_tower::SentinelLayer;
+//!
+//! let sentinel = Sentinel::new();
+//! sentinel.load("resources: [{ match: '/users/{id}', limits: [{ rate: 100/s }] }]".parse()?);
+//!
+//! let app: Router = Router::new()
+//!     .route("/users/{id}", get(|| async { "a user" }))
+//!     .layer(SentinelLayer::new(&sentinel));
+//! # Ok::<(), sentinel_core::rules::RuleError>(())
+//! ```
+//!
+//! [`SentinelLayer`] guards an HTTP or gRPC server. [`ResourceLayer`] guards a client or any other
+//! service.
+//!
+//! # Features
+//!
+//! - `axum` (default): names resources by axum's routes, reads the peer from `ConnectInfo` and
+//!   makes `Blocked` a response.
+//! - `tonic`: reads the peer from tonic's server.
+
+mod body;
+mod future;
+mod hooks;
+mod layer;
+pub mod resource;
+mod service;
+mod view;
+
+pub use sentinel_http::{Ending, IpNet};
+
+pub use self::body::ResponseBody;
+pub use self::future::ResponseFuture;
+pub use self::hooks::{Failure, Fallback, NoFallback, OnFailure};
+pub use self::layer::SentinelLayer;
+pub use self::resource::ResourceLayer;
+pub use self::service::SentinelService;
+
+/// How the layer reads requests and answers blocks. Closures get the request's head.
+pub type Options = sentinel_http::Options<http::request::Parts>;
