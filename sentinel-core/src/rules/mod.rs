@@ -4,7 +4,9 @@ mod bounds;
 mod document;
 mod error;
 mod java;
+mod lint;
 mod model;
+mod overlap;
 mod policy;
 mod spelling;
 mod units;
@@ -13,10 +15,9 @@ mod validate;
 use std::str::FromStr;
 
 pub use self::bounds::MAX_DOCUMENT_BYTES;
-use self::document::Document;
-pub use self::document::{Format, Syntax};
+pub use self::document::{Document, Format, Syntax};
 pub use self::error::{RuleError, RuleErrorKind, Warning};
-pub use self::java::JavaKind;
+pub use self::java::{JavaBundle, JavaKind};
 pub use self::model::*;
 
 /// A policy that is known to work, ready to load.
@@ -51,13 +52,10 @@ impl Rules {
     /// One bad rule refuses the whole document, and so does text that says nothing: only an
     /// explicit empty list gives empty rules.
     pub fn parse(text: &str, syntax: Syntax) -> Result<Self, RuleError> {
-        Self::read(&Document::new(text, syntax.format)?, syntax.kind)
-    }
-
-    fn read(document: &Document<'_>, kind: Option<JavaKind>) -> Result<Self, RuleError> {
+        let document = Document::new(text, syntax.format)?;
         let tree = document.tree()?;
         let read = if java::is_java(&tree) {
-            java::read(&tree, kind)
+            java::read(&tree, syntax.kind)
         } else {
             policy::read(&tree).map(|policy| (policy, Vec::new()))
         };
@@ -66,10 +64,7 @@ impl Rules {
             warnings.extend(validate::policy(&mut policy)?);
             Ok(Self { policy, warnings })
         });
-        rules.map_err(|mut error| {
-            document.locate(&mut error.finding);
-            error
-        })
+        rules.map_err(|error| document.located(error))
     }
 
     /// The rules in the model's form.
@@ -92,9 +87,37 @@ impl Rules {
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }
+
+    /// Finds rules that conflict or can never act. They load all the same.
+    ///
+    /// ```
+    /// # use sentinel_core::rules::Rules;
+    /// let text = r#"{"flow": [{"resource": "a", "count": 5}, {"resource": "a", "count": 9}]}"#;
+    /// assert_eq!(text.parse::<Rules>()?.lint()[0].rule(), Some("flow[1]"));
+    /// # Ok::<(), sentinel_core::rules::RuleError>(())
+    /// ```
+    pub fn lint(&self) -> Vec<Warning> {
+        lint::policy(&self.policy)
+    }
+
+    /// The rules as a policy file. For JSON, serialize [`policy`](Self::policy).
+    #[cfg(feature = "yaml")]
+    pub fn to_yaml(&self) -> String {
+        let options = serde_saphyr::ser_options! {
+            compact_list_indent: false,
+            prefer_block_scalars: false,
+        };
+        serde_saphyr::to_string_with_options(&self.policy, options)
+            .expect("a policy is text, finite numbers, lists and maps")
+    }
+
+    /// The rules as Java Sentinel's JSON. Fails on the first rule that Java cannot express.
+    pub fn to_java(&self) -> Result<JavaBundle, RuleError> {
+        JavaBundle::of(&self.policy)
+    }
 }
 
-/// Rules are equal if they decide alike by saying the same, whatever their warnings.
+/// Rules are equal if their policies are, whatever their warnings.
 impl PartialEq for Rules {
     fn eq(&self, other: &Self) -> bool {
         self.policy == other.policy

@@ -3,8 +3,10 @@
 
 mod documents;
 mod java;
+mod lints;
 mod patterns;
 mod policy;
+mod writing;
 
 use sentinel_core::rules::{Limit, RuleError, Rules};
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::bounds::MAX_DOCUMENT_BYTES;
 use super::error::Finding;
 use super::spelling::keywords;
-use super::{JavaKind, RuleError, RuleErrorKind};
+use super::{JavaKind, RuleError, RuleErrorKind, Warning};
 
 /// What a document's text cannot say about itself.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,14 +43,28 @@ impl Format {
     }
 }
 
-/// Text that is ready for its format's parser.
-pub(super) struct Document<'a> {
+/// A document's text, for finding the lines of warnings and of errors that come after parsing.
+///
+/// ```
+/// use sentinel_core::rules::{Document, Rules};
+///
+/// let text = r#"{"flow": [
+///     {"resource": "a", "count": 0.5}
+/// ]}"#;
+/// let mut warnings = text.parse::<Rules>()?.warnings().to_vec();
+/// Document::new(text, None)?.locate_all(&mut warnings);
+/// assert_eq!(warnings[0].line(), Some(2));
+/// # Ok::<(), sentinel_core::rules::RuleError>(())
+/// ```
+#[derive(Debug)]
+pub struct Document<'a> {
     text: Cow<'a, str>,
     format: Format,
 }
 
 impl<'a> Document<'a> {
-    pub(super) fn new(text: &'a str, format: Option<Format>) -> Result<Self, RuleError> {
+    /// Takes the text as [`Rules::parse`](super::Rules::parse) does, without reading it yet.
+    pub fn new(text: &'a str, format: Option<Format>) -> Result<Self, RuleError> {
         if text.len() > MAX_DOCUMENT_BYTES {
             return Err(RuleError::too_large("the document is larger than 16 MiB"));
         }
@@ -78,10 +92,23 @@ impl<'a> Document<'a> {
         }
     }
 
+    /// The error with the line of the rule that it names.
+    pub fn located(&self, mut error: RuleError) -> RuleError {
+        self.locate(&mut error.finding);
+        error
+    }
+
+    /// Gives warnings their lines. Each costs a reading of the text, so in a large document with
+    /// very many warnings, only the first get one.
+    pub fn locate_all(&self, warnings: &mut [Warning]) {
+        let readings = 2 * MAX_DOCUMENT_BYTES / self.text.len();
+        warnings.iter_mut().take(readings).for_each(|warning| self.locate(&mut warning.finding));
+    }
+
     /// Gives a finding the line of its field or, if that is not written, of its rule.
     ///
     /// Reads the text again, so that documents without faults pay nothing for line numbers.
-    pub(super) fn locate(&self, finding: &mut Finding) {
+    fn locate(&self, finding: &mut Finding) {
         let (place, field) = (finding.place.as_deref(), finding.field.as_deref());
         let path = Vec::from_iter(place.into_iter().chain(field)).join(".");
         let mut paths = [Some(path.as_str()), place].into_iter().flatten();

@@ -5,7 +5,7 @@ use crate::rules::error::ensure;
 use crate::rules::{Algorithm, Cluster, Limit, Origin, Rate, RuleError};
 
 /// The numbers of `clusterConfig` that we only carry, with Java's defaults.
-const CARRIED: [(&str, i64); 7] = [
+pub(in crate::rules) const CARRIED_CLUSTER_FIELDS: [(&str, i64); 7] = [
     ("strategy", 0),
     ("sampleCount", 10),
     ("windowIntervalMs", 1000),
@@ -94,7 +94,7 @@ pub(super) fn cluster(rule: Fields<'_>, falls_back: bool) -> Result<Option<Clust
             local_fallback: config.get("fallbackToLocalWhenFail")?.unwrap_or(falls_back),
             java: Default::default(),
         };
-        for (field, default) in CARRIED {
+        for (field, default) in CARRIED_CLUSTER_FIELDS {
             let number = config.get(field)?.filter(|number| *number != default);
             cluster.java.extend(number.map(|number| (field.to_owned(), number)));
         }

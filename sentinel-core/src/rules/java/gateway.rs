@@ -12,7 +12,7 @@ use crate::rules::{
     KeySource, Limit, MissingKey, PathPattern, RuleError, Target, ValueFilter, validate,
 };
 
-const NAMES: Names =
+pub(super) const NAMES: Names =
     Names { burst: "burst", max_wait: "maxQueueingTimeoutMs", default_max_wait: 500 };
 
 pub(super) fn target(rule: Fields<'_>) -> Result<Target, RuleError> {

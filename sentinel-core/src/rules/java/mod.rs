@@ -7,8 +7,11 @@ mod gateway;
 mod param;
 mod read;
 mod system;
+mod write;
 
+pub(super) use self::flow::CARRIED_CLUSTER_FIELDS;
 pub(super) use self::read::{is_java, read};
+pub use self::write::JavaBundle;
 use super::spelling::keywords;
 
 /// Which rules a Java array holds. Parses from Spring's `rule-type` names and from bundle keys.

@@ -19,7 +19,7 @@ pub(super) struct Names {
     pub(super) default_max_wait: u64,
 }
 
-const NAMES: Names =
+pub(super) const NAMES: Names =
     Names { burst: "burstCount", max_wait: "maxQueueingTimeMs", default_max_wait: 0 };
 
 pub(super) fn read(rule: Fields<'_>) -> Result<Limit, RuleError> {
@@ -66,19 +66,26 @@ pub(super) fn limiter(
     })
 }
 
-/// An exception item: its value, spelt as an argument of that type prints, and its count.
+/// An exception item's value and count.
 fn exception(rule: Fields<'_>, item: &Value) -> Result<(String, u64), RuleError> {
-    fn reprint<T: FromStr + ToString>(text: &str) -> Option<String> {
-        text.parse::<T>().ok().map(|value| value.to_string())
-    }
-
     let item = rule.nested(item)?;
     let count = item.within("count", None, 0..=MAX_COUNT)?;
     let object = Numeric::read(item.value("object").unwrap_or(&Value::Null));
     let object = object.map_err(|error| error.in_field("object"))?;
     let (text, class) = (object.as_ref(), item.text("classType")?.unwrap_or_default());
+    let value =
+        reprint_as(&class, text).ok_or_else(|| invalid!("`{text}` is not of type {class}"))?;
+    Ok((value, count))
+}
+
+/// Reads text as Java reads a value of `class`, and spells it as such an argument prints here.
+pub(super) fn reprint_as(class: &str, text: &str) -> Option<String> {
+    fn reprint<T: FromStr + ToString>(text: &str) -> Option<String> {
+        text.parse::<T>().ok().map(|value| value.to_string())
+    }
+
     let decimal = text.trim().trim_end_matches(['d', 'D', 'f', 'F']);
-    let value = match class.as_str() {
+    match class {
         "int" | "java.lang.Integer" => reprint::<i32>(text),
         "long" | "java.lang.Long" => reprint::<i64>(text),
         "short" | "java.lang.Short" => reprint::<i16>(text),
@@ -88,6 +95,5 @@ fn exception(rule: Fields<'_>, item: &Value) -> Result<(String, u64), RuleError>
         "boolean" | "java.lang.Boolean" => Some(text.eq_ignore_ascii_case("true").to_string()),
         "char" => text.chars().next().map(String::from),
         _ => Some(text.to_owned()),
-    };
-    Ok((value.ok_or_else(|| invalid!("`{text}` is not of type {class}"))?, count))
+    }
 }

@@ -83,6 +83,11 @@ impl Selector {
         }
     }
 
+    /// The literal text around the stars.
+    pub(in crate::rules) fn pieces(&self) -> &[String] {
+        &self.pieces
+    }
+
     /// Selects what Java calls `name`, where nothing is special but a leading `METHOD:`.
     pub(in crate::rules) fn java(name: &str) -> Result<Self, RuleError> {
         let text = name.replace('\\', r"\\").replace('*', r"\*");

@@ -7,7 +7,8 @@ use crate::rules::Algorithm::{
     self, JavaPacing, JavaParamBucket, JavaParamPacing, JavaWindow, Pacing, TokenBucket,
 };
 use crate::rules::bounds::{MAX_COUNT, MAX_DURATION, MAX_KEY_PARTS, MAX_KEYS, MAX_TEXT_BYTES};
-use crate::rules::error::{ensure, invalid};
+use crate::rules::error::{ensure, invalid, unknown};
+use crate::rules::java::CARRIED_CLUSTER_FIELDS;
 use crate::rules::{Amount, KeySource, Limit, MissingKey, Origin, Rate, ValueFilter, Warning};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -44,6 +45,10 @@ impl Validator {
                 "is out of range"
             );
             ensure!(self.cluster_ids.insert(cluster.id), "cluster.id", "is another limit's too");
+            let carried = CARRIED_CLUSTER_FIELDS.map(|(field, _)| field);
+            if let Some(stray) = cluster.java.keys().find(|key| !carried.contains(&key.as_str())) {
+                return Err(unknown("field", stray, carried).in_field("cluster.java"));
+            }
             warn(if cluster.local_fallback {
                 "cluster limits are not enforced: each node applies this one by itself"
             } else {
