@@ -68,6 +68,8 @@ struct Reader {
     entries: HashMap<Target, usize>,
     /// The limits read so far, by entry and as text.
     limits: HashSet<(usize, String)>,
+    /// The resources that have their one authority rule. Java tells them apart by text alone.
+    listed: HashSet<String>,
 }
 
 impl Reader {
@@ -159,12 +161,12 @@ impl Reader {
                 format!("the space in `{padded}` is part of the name, as in Java"),
             );
         }
-        let entry = self.entry(rule.target()?, place);
-        let entry = &mut self.policy.resources[entry];
-        if entry.allow.is_some() || entry.deny.is_some() {
-            rule.warn("", "is skipped: only a resource's first authority rule counts, as in Java");
-        } else {
+        if self.listed.insert(rule.name("resource")?) {
+            let entry = self.entry(rule.target()?, place);
+            let entry = &mut self.policy.resources[entry];
             *if denies { &mut entry.deny } else { &mut entry.allow } = Some(origins);
+        } else {
+            rule.warn("", "is skipped: only a resource's first authority rule counts, as in Java");
         }
         Ok(())
     }
