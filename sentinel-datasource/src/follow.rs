@@ -159,3 +159,11 @@ impl Follower {
         self.board.send_modify(|rows| rows[self.row] = self.status.clone());
     }
 }
+
+impl Drop for Follower {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.report(Err(Error::unavailable("the source panicked and is no longer followed")));
+        }
+    }
+}

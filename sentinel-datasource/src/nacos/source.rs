@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use sentinel_core::rules::Format;
 use tokio::{
     sync::watch,
-    task::JoinSet,
+    task::AbortHandle,
     time::{Instant, timeout},
 };
 
@@ -28,8 +28,16 @@ pub struct NacosSource {
 struct Open {
     connection: Arc<Connection>,
     hints: watch::Receiver<()>,
-    /// Empty until the first wait, so that a single read or write subscribes to nothing.
-    subscribing: JoinSet<()>,
+    /// Started by the first wait, so that a single read or write subscribes to nothing.
+    subscribing: Option<AbortHandle>,
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        if let Some(subscribing) = &self.subscribing {
+            subscribing.abort();
+        }
+    }
 }
 
 impl NacosSource {
@@ -43,7 +51,7 @@ impl NacosSource {
             None => {
                 self.key.check()?;
                 let connection = Connection::shared(&self.target)?;
-                Open { hints: connection.hints(), connection, subscribing: JoinSet::new() }
+                Open { hints: connection.hints(), connection, subscribing: None }
             }
         };
         Ok(self.open.insert(open))
@@ -71,12 +79,13 @@ impl Source for NacosSource {
         let Some(Open { connection, hints, subscribing }) = &mut self.open else {
             return tokio::time::sleep(self.interval).await;
         };
-        if subscribing.is_empty() {
-            subscribing.spawn(connection.clone().subscribe(self.key.clone()));
-        }
+        let subscribing = subscribing.get_or_insert_with(|| {
+            tokio::spawn(connection.clone().subscribe(self.key.clone())).abort_handle()
+        });
         let began = Instant::now();
         while timeout(PROBE_EVERY.min(self.interval), hints.changed()).await.is_err()
             && began.elapsed() < self.interval
+            && subscribing.is_finished()
             && !connection.wants_a_read()
         {}
     }

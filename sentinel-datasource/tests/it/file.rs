@@ -49,7 +49,7 @@ async fn a_bad_edit_is_logged_with_its_place_and_the_next_good_one_loads() {
     let ((_dir, path), (logs, _guard)) = (folder(), Logs::capture());
     let (sentinel, watch) = watching(&path).await;
     let bad = "{\"resources\": [\n{\"match\": \"a\", \"limits\": [\n{\"rate\": \"fast\"}]}]}";
-    publish_unchecked(&path, bad);
+    save_by_rename(&path, bad);
     let error = failure(&watch, ErrorKind::Invalid).await;
     assert_eq!(error.rule_error().unwrap().field(), Some("rate"));
     assert_eq!(limit(&sentinel), Some(1));
@@ -61,7 +61,7 @@ async fn a_bad_edit_is_logged_with_its_place_and_the_next_good_one_loads() {
 }
 
 /// Saves as editors do: to another name, then by rename.
-fn publish_unchecked(path: &Path, text: &str) {
+fn save_by_rename(path: &Path, text: &str) {
     let draft = path.with_extension("tmp");
     fs::write(&draft, text).unwrap();
     fs::rename(draft, path).unwrap();
@@ -72,7 +72,7 @@ async fn renames_and_recreation_are_followed_without_losing_the_rules() {
     let (_dir, path) = folder();
     let (sentinel, watch) = watching(&path).await;
     for version in 2..=4 {
-        publish_unchecked(&path, &policy(version));
+        save_by_rename(&path, &policy(version));
         in_force(&watch, &sentinel, version).await;
     }
     fs::remove_file(&path).unwrap();
@@ -167,6 +167,26 @@ async fn publishing_checks_the_rules_and_then_replaces_the_file() {
     publish(&path, &policy(2)).await.unwrap();
     in_force(&watch, &sentinel, 2).await;
     assert_eq!(fs::read_dir(&dir).unwrap().count(), 1);
+}
+
+#[tokio::test]
+#[ignore = "prints the figures in the docs"]
+async fn time_from_edit_to_enforcement() {
+    let in_place: fn(&Path, &str) = |path, text| fs::write(path, text).unwrap();
+    for (way, save) in [("in place", in_place), ("by rename", save_by_rename)] {
+        let (_dir, path) = folder();
+        let (sentinel, watch) = watching(&path).await;
+        let mut ten_a_second = tokio::time::interval(Duration::from_millis(100));
+        let mut times = Vec::new();
+        for version in 2..102 {
+            ten_a_second.tick().await;
+            let began = tokio::time::Instant::now();
+            save(&path, &policy(version));
+            in_force(&watch, &sentinel, version).await;
+            times.push(began.elapsed());
+        }
+        print_times(&format!("saved {way}"), times);
+    }
 }
 
 #[cfg(unix)]

@@ -251,6 +251,16 @@ async fn dropping_the_handle_stops_the_source_and_keeps_the_rules() {
     assert_eq!((remote.answer.receiver_count(), limit(&sentinel)), (0, Some(1)));
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_source_that_panics_shows_in_the_status() {
+    let (sentinel, remote) = (Sentinel::new(), Remote::holding(&policy(1)));
+    let watch = watch(&sentinel, remote.source()).await.unwrap();
+    // The client unwraps its channel.
+    drop(remote);
+    assert_mentions(&failure(&watch, ErrorKind::Unavailable).await, "panicked");
+    assert_eq!(limit(&sentinel), Some(1));
+}
+
 #[tokio::test]
 async fn a_source_is_read_only_unless_it_says_otherwise() {
     let error = publish(Remote::default().source(), &policy(1)).await.unwrap_err();

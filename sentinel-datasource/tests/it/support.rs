@@ -54,6 +54,12 @@ pub(crate) async fn failure(watch: &Watch, kind: ErrorKind) -> Error {
     find(&until(watch, |rows| find(rows).is_some()).await).unwrap()
 }
 
+pub(crate) fn print_times(what: &str, mut times: Vec<Duration>) {
+    times.sort();
+    let (median, max) = (times[times.len() / 2], times[times.len() - 1]);
+    println!("{what}, {} times: median {median:.0?}, max {max:.0?}", times.len());
+}
+
 #[track_caller]
 pub(crate) fn assert_mentions(text: &impl ToString, wanted: &str) {
     let text = text.to_string();

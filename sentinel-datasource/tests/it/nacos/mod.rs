@@ -116,7 +116,7 @@ async fn any_server_in_the_list_will_do() {
     first.put("rules", &policy(1)).await;
     let address = format!("nacos://{},{}/rules#group={GROUP}", second.address, first.address);
     let (sentinel, watch) = watching(address).await;
-    assert_eq!(limit(&sentinel), Some(1));
+    assert_eq!(limit(&sentinel), Some(1), "{:#?}", watch.status());
     first.kill();
     second.start().await;
     second.put("rules", &policy(2)).await;
@@ -126,13 +126,15 @@ async fn any_server_in_the_list_will_do() {
 #[tokio::test]
 #[ignore = "needs a real server"]
 async fn login_works_and_a_wrong_password_is_a_clear_error() {
-    let (server, (logs, _guard)) = (Server::demanding_login().await, Logs::capture());
+    let (server, (logs, capturing)) = (Server::demanding_login().await, Logs::capture());
     let wrong = server.nacos().login(USER, "hunter2").data_id("rules");
     let shown = format!("{wrong:?}");
     let error = watch(&Sentinel::new(), wrong).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Denied);
     assert_mentions(&error, "check the user name and password");
     assert!(!format!("{shown} {error:?} {}", logs.text()).contains("hunter2"));
+    // nacos-sdk carries spans to its own threads, which one thread's subscriber cannot follow.
+    drop(capturing);
 
     let error = watch(&Sentinel::new(), server.nacos().data_id("rules")).await.unwrap_err();
     assert_mentions(&error, "log in as a user");
@@ -174,7 +176,7 @@ async fn nothing_is_written_under_the_home_folder() {
     assert_eq!(fs::read_dir(env::home_dir().unwrap()).unwrap().count(), 0);
 }
 
-/// Publishes a new limit, and returns how long after `began` it was in force.
+/// Publishes a new limit, and returns how long it took to be in force.
 async fn time_change(server: &mut Server, app: &(Sentinel, Watch), limit: usize) -> Duration {
     let began = Instant::now();
     server.put("orders-flow-rules", &java_flow(limit)).await;
@@ -196,8 +198,7 @@ async fn changes_arrive_before_and_after_outages() {
         sleep(Duration::from_millis(limit as u64 * 3)).await;
         times.push(time_change(&mut server, &app, limit).await);
     }
-    times.sort();
-    println!("publish to enforcement, 50 times: median {:.0?}, max {:.0?}", times[25], times[49]);
+    print_times("publish to enforcement", times);
 
     for outage in [0, 5, 40] {
         server.kill();
@@ -207,6 +208,9 @@ async fn changes_arrive_before_and_after_outages() {
         server.start().await;
         let took = time_change(&mut server, &app, 100 + outage as usize).await;
         let total = began.elapsed();
-        println!("down for {outage} s: {took:.0?} from publish, {total:.0?} from process start");
+        println!("down for {outage} s: {took:.2?} from publish, {total:.2?} from process start");
+        sleep(Duration::from_secs(4)).await;
+        let took = time_change(&mut server, &app, 200 + outage as usize).await;
+        println!("down for {outage} s: {took:.2?} for another change 4 s later");
     }
 }

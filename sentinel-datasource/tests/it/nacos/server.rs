@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use reqwest::{Method, Url};
 use sentinel_datasource::Nacos;
 use tempfile::TempDir;
 use tokio::time::sleep;
@@ -23,7 +24,7 @@ pub(super) struct Server {
     command: Command,
     process: Option<Child>,
     token: String,
-    _data: TempDir,
+    data: TempDir,
 }
 
 impl Server {
@@ -44,7 +45,7 @@ impl Server {
             .stdout(Stdio::null())
             .stderr(Stdio::null());
         let address = format!("127.0.0.1:{port}");
-        Self { address, command, process: None, token: String::new(), _data: data }
+        Self { address, command, process: None, token: String::new(), data }
     }
 
     pub(super) async fn running() -> Self {
@@ -60,12 +61,14 @@ impl Server {
         server
     }
 
-    /// Returns once the server takes writes.
+    /// Returns once a write can be read back: at first r-nacos acknowledges writes and drops them.
     pub(super) async fn start(&mut self) {
         self.process = Some(self.command.spawn().unwrap());
+        let marker = format!("up-{}", fastrand::u64(..));
         for _ in 0..600 {
             self.token = self.log_in().await.unwrap_or_default();
-            if self.call(reqwest::Method::POST, &[("dataId", "up"), ("content", "up")]).await {
+            let fields = [("dataId", marker.as_str()), ("content", "up")];
+            if self.call(Method::POST, &fields).await && self.call(Method::GET, &fields).await {
                 return;
             }
             sleep(Duration::from_millis(100)).await;
@@ -88,7 +91,7 @@ impl Server {
 
     /// From the next start, the server knows no document and no token.
     pub(super) fn wipe(&mut self) {
-        self.command.env("RNACOS_DATA_DIR", self._data.path().join("anew"));
+        self.command.env("RNACOS_DATA_DIR", self.data.path().join("anew"));
     }
 
     pub(super) fn nacos(&self) -> Nacos {
@@ -97,12 +100,15 @@ impl Server {
 
     /// Publishes as the Nacos console would, without the code under test.
     pub(super) async fn put(&mut self, data_id: &str, text: &str) {
-        self.token = self.log_in().await.unwrap_or_default();
-        assert!(self.call(reqwest::Method::POST, &[("dataId", data_id), ("content", text)]).await);
+        let fields = [("dataId", data_id), ("content", text)];
+        if !self.call(Method::POST, &fields).await {
+            self.token = self.log_in().await.unwrap();
+            assert!(self.call(Method::POST, &fields).await);
+        }
     }
 
     pub(super) async fn delete(&self, data_id: &str) {
-        assert!(self.call(reqwest::Method::DELETE, &[("dataId", data_id)]).await);
+        assert!(self.call(Method::DELETE, &[("dataId", data_id)]).await);
     }
 
     async fn log_in(&self) -> Option<String> {
@@ -113,10 +119,11 @@ impl Server {
         Some(grant["accessToken"].as_str()?.into())
     }
 
-    async fn call(&self, method: reqwest::Method, fields: &[(&str, &str)]) -> bool {
+    async fn call(&self, method: Method, fields: &[(&str, &str)]) -> bool {
         let url = format!("http://{}/nacos/v1/cs/configs?group={GROUP}", self.address);
-        let request = client().request(method, url).header("accessToken", &self.token);
-        request.form(fields).send().await.is_ok_and(|response| response.status().is_success())
+        let request = client().request(method, Url::parse_with_params(&url, fields).unwrap());
+        let request = request.header("accessToken", &self.token);
+        request.send().await.is_ok_and(|response| response.status().is_success())
     }
 }
 
