@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet, VecDeque};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -127,6 +128,9 @@ keys!([T: Key] Option<T>, [T], Vec<T>, VecDeque<T>, BTreeSet<T>
 keys!([T: Key, S: Sync] HashSet<T, S> => |items, found| items.iter().for_each(|item| item.values(found)));
 keys!([T: Key, const N: usize] [T; N] => |items, found| items.as_slice().values(found));
 keys!([] Ipv6Addr => |address, found| IpAddr::V6(*address).values(found));
+// Without the port, or each new connection would get a fresh allowance.
+keys!([] SocketAddr => |address, found| address.ip().values(found));
+keys!([] Path, PathBuf => |path, found| found(&path.to_string_lossy()));
 
 /// An argument that is no key.
 impl Key for () {

@@ -22,10 +22,17 @@
 //!
 //! # Features
 //!
+//! All are on by default.
+//!
+//! - `macros`: the `#[sentinel_resource]` attribute, which guards a function.
 //! - `tokio`: async entry, which waits where a rule queues calls.
 //! - `yaml`, `toml`: those formats for rules. JSON is always there.
 //! - `axum`, `actix`: make [`Blocked`] a response. These two are off unless an adapter is used.
 
+#[cfg(feature = "macros")]
+#[doc(hidden)]
+#[path = "macro_support/mod.rs"]
+pub mod __private;
 mod blocked;
 mod breaker;
 mod call;
@@ -45,6 +52,9 @@ mod sync;
 mod system;
 #[cfg(feature = "tokio")]
 mod turn;
+
+#[cfg(feature = "macros")]
+pub use sentinel_macros::sentinel_resource;
 
 pub use self::blocked::{Blocked, CallError, Quota, Reason};
 pub use self::breaker::{BreakerEvent, BreakerState, CircuitBreaker};

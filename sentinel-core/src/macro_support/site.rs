@@ -1,0 +1,147 @@
+//! An annotated function, and the admission of its calls.
+
+use std::sync::{Once, OnceLock};
+
+use tokio::runtime::Handle;
+
+use super::keys::{Found, Unusable};
+use crate::key::Subject;
+use crate::limiter::Ask;
+use crate::resource::Node;
+use crate::rules::KeySource;
+use crate::{Admission, Blocked, Context, Entry, Request, Resource, Sentinel};
+
+/// Gives the key of the argument at an index of [`Site::names`]. Only a rule's asking runs it.
+type Keys<'a> = &'a dyn Fn(usize, Found<'_>) -> Result<(), Unusable>;
+
+/// What all calls of one annotated function share, whatever its type parameters.
+#[derive(Debug)]
+pub struct Site {
+    name: &'static str,
+    instance: fn() -> &'static Sentinel,
+    inbound: bool,
+    /// The arguments in order, then the names that patterns bind inside them.
+    names: &'static [&'static str],
+    arity: usize,
+    resource: OnceLock<Resource>,
+    warned: Once,
+}
+
+impl Site {
+    /// A function that has not been called yet.
+    pub const fn new(
+        name: &'static str,
+        instance: fn() -> &'static Sentinel,
+        inbound: bool,
+        names: &'static [&'static str],
+        arity: usize,
+    ) -> Self {
+        let (resource, warned) = (OnceLock::new(), Once::new());
+        Self { name, instance, inbound, names, arity, resource, warned }
+    }
+
+    /// Decides on an async function's call. `instance` is given if it can differ between calls.
+    #[inline]
+    pub fn admit(&self, instance: Option<&Sentinel>, keys: Keys<'_>) -> Result<Admission, Blocked> {
+        self.with_node(instance, |node| match node.enter_unhindered(1) {
+            Some(entry) => Ok(Admission::Now(entry)),
+            None => self.ask(node, keys, true),
+        })
+    }
+
+    /// Enters for a sync function. It sleeps in a queue only outside a runtime, or if `blocking`.
+    #[inline]
+    pub fn enter(
+        &self,
+        instance: Option<&Sentinel>,
+        keys: Keys<'_>,
+        blocking: bool,
+    ) -> Result<Entry, Blocked> {
+        self.with_node(instance, |node| match node.enter_unhindered(1) {
+            Some(entry) => Ok(entry),
+            None => self.ask(node, keys, blocking || !in_runtime()).map(sleep_until_turn),
+        })
+    }
+
+    #[inline]
+    fn with_node<T>(&self, instance: Option<&Sentinel>, work: impl FnOnce(&Node) -> T) -> T {
+        match instance {
+            // Remembering it here would keep the first caller's instance alive for good.
+            Some(instance) => instance.with_node(self.name, work),
+            None => work(&self.resource.get_or_init(|| (self.instance)().resource(self.name)).0),
+        }
+    }
+
+    #[inline]
+    fn ask(&self, node: &Node, keys: Keys<'_>, can_wait: bool) -> Result<Admission, Blocked> {
+        let arguments = Arguments { site: self, keys };
+        let subject =
+            Subject { inbound: self.inbound, request: Some(&arguments), ..Subject::default() };
+        node.admit(subject, Ask { count: 1, prioritized: false, can_wait })
+    }
+}
+
+#[inline]
+fn in_runtime() -> bool {
+    // The first test spares tasks the reference count that all of a runtime's threads share.
+    tokio::task::try_id().is_some() || Handle::try_current().is_ok()
+}
+
+#[inline]
+fn sleep_until_turn(admission: Admission) -> Entry {
+    match admission {
+        Admission::Now(entry) => entry,
+        Admission::Queued(queued) => {
+            std::thread::sleep(queued.wait());
+            queued.start()
+        }
+    }
+}
+
+/// The context for the body of an inbound function.
+#[inline]
+pub fn inbound() -> Context {
+    Context { inbound: true, ..Context::current() }
+}
+
+/// One call's arguments. Unlike `Call::args` they need not be `Sync`, and have names that take no
+/// position.
+struct Arguments<'a> {
+    site: &'a Site,
+    keys: Keys<'a>,
+}
+
+impl Request for Arguments<'_> {
+    fn key(&self, source: &KeySource, found: Found<'_>) {
+        let Site { name: resource, names, arity, warned, .. } = self.site;
+        let index = match source {
+            KeySource::Arg(index) => usize::try_from(*index)
+                .ok()
+                .or_else(|| arity.checked_add_signed(*index as isize))
+                .filter(|index| index < arity),
+            KeySource::NamedArg(name) => names.iter().position(|known| known == name),
+            _ => return,
+        };
+        match index.map(|index| (self.keys)(index, found)) {
+            Some(Ok(())) => {}
+            Some(Err(Unusable(argument_type))) => warned.call_once(|| {
+                tracing::warn!(
+                    resource,
+                    key = %source,
+                    argument_type,
+                    "a rule counts by an argument that is no key, so every call lacks the key: \
+                     implement `Key` or `Display` for its type"
+                );
+            }),
+            None => warned.call_once(|| {
+                tracing::warn!(
+                    resource,
+                    key = %source,
+                    arguments = ?names,
+                    "a rule counts by an argument that the function does not have, so every call \
+                     lacks the key"
+                );
+            }),
+        }
+    }
+}
