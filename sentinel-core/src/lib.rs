@@ -22,8 +22,6 @@
 //!
 //! # Features
 //!
-//! All are on by default.
-//!
 //! - `macros`: the `#[sentinel_resource]` attribute, which guards a function.
 //! - `tokio`: async entry, which waits where a rule queues calls.
 //! - `yaml`, `toml`: those formats for rules. JSON is always there.
