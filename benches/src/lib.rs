@@ -42,7 +42,9 @@ fn round<F: FnMut(usize) -> bool>(threads: usize, make: &(impl Fn() -> F + Sync)
         while began.elapsed() < ROUND {
             for _ in 0..STRIDE {
                 random = random.wrapping_add(0x9E37_79B9_7F4A_7C15);
-                as_expected &= call(((random ^ random >> 31).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> 32) as usize);
+                as_expected &= call(
+                    ((random ^ random >> 31).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> 32) as usize,
+                );
             }
             calls += STRIDE;
         }

@@ -148,7 +148,7 @@ impl Argument {
                 let copies = names.iter().map(|name| copy(private, name, &quote!(#name)));
                 let lent = quote!(let #borrowing = &#whole; #(let #names = #copies;)*);
                 let bound = quote!(#(#[allow(unused_variables)] let #bindings = #names;)*);
-Sharing { lent, bound, ..given }
+                Sharing { lent, bound, ..given }
             }
             Passing::Owned => {
                 let (kept, left) = keep(private, whole);

@@ -53,7 +53,8 @@ impl Guard<'_> {
         let Self { options, function, arguments, core, private, .. } = self;
         let default_name = function.signature.ident.unraw().to_string();
         let name = options.name.as_ref().map_or(quote!(#default_name), ToTokens::to_token_stream);
-        let (global, none) = (quote!(#core::Sentinel::global), quote!(::core::option::Option::None));
+        let (global, none) =
+            (quote!(#core::Sentinel::global), quote!(::core::option::Option::None));
         let (fixed, varying) = match &options.sentinel {
             None => (global, none),
             Some(Instance::Static(instance)) => (quote!(|| #instance), none),
@@ -208,7 +209,8 @@ impl Guard<'_> {
         let Self { function: Function { output, .. }, private, .. } = self;
         let arguments = arguments.filter(|_| hook.takes_arguments);
         let (function, answer) = (&hook.function, Ident::new("answer", hook.span()));
-        let called = quote!(#before let #answer = #private::call(#function, (#(#arguments,)*), #cause););
+        let called =
+            quote!(#before let #answer = #private::call(#function, (#(#arguments,)*), #cause););
         if !self.function.is_async() {
             return quote!(#called #private::returned::<#output>(#answer));
         }

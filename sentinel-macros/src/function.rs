@@ -27,7 +27,9 @@ pub(crate) enum Kind {
     Sync,
     Async,
     /// Its whole body is one async block, perhaps in a `Box::pin`, as `#[async_trait]` leaves it.
-    AsyncBlock { pin: Option<Path> },
+    AsyncBlock {
+        pin: Option<Path>,
+    },
 }
 
 impl Parse for Function {
@@ -38,7 +40,10 @@ impl Parse for Function {
             Error::new(error.span(), "`#[sentinel_resource]` goes on a function or a method")
         })?;
         if let Some(keyword) = &signature.constness {
-            return Err(Error::new_spanned(keyword, "rules are checked at run time: remove `const`"));
+            return Err(Error::new_spanned(
+                keyword,
+                "rules are checked at run time: remove `const`",
+            ));
         }
         if input.peek(Token![;]) {
             let message = "this method has no body to guard: annotate its implementations";

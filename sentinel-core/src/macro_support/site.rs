@@ -36,8 +36,15 @@ impl Site {
         names: &'static [&'static str],
         arity: usize,
     ) -> Self {
-        let (resource, warned) = (OnceLock::new(), Once::new());
-        Self { name, instance, inbound, names, arity, resource, warned }
+        Self {
+            name,
+            instance,
+            inbound,
+            names,
+            arity,
+            resource: OnceLock::new(),
+            warned: Once::new(),
+        }
     }
 
     /// Decides on an async function's call. `instance` is given if it can differ between calls.

@@ -100,7 +100,12 @@ fn only_what_the_body_could_consume_is_cloned_for_a_fallback() {
     type Pair = Wrapper<(Counted, Counted)>;
 
     #[sentinel_resource(fallback = after)]
-    fn cloning(shared: &Counted, log: &mut Vec<u8>, _: Counted, Wrapper((half, _)): Pair) -> Result {
+    fn cloning(
+        shared: &Counted,
+        log: &mut Vec<u8>,
+        _: Counted,
+        Wrapper((half, _)): Pair,
+    ) -> Result {
         log.push(1);
         drop(half);
         Err(Error::NotFound)

@@ -36,7 +36,10 @@ fn a_static_instance_replaces_the_global_one_and_its_rules_stay_live() {
 #[test]
 fn each_call_goes_to_its_own_instance() {
     let clients = [Client(OPEN.clone().into()), Client(SHUT.clone().into())];
-    assert_eq!([0, 1, 0, 1].map(|which| clients[which].fetch().is_ok()), [true, false, true, false]);
+    assert_eq!(
+        [0, 1, 0, 1].map(|which| clients[which].fetch().is_ok()),
+        [true, false, true, false]
+    );
 }
 
 #[test]

@@ -134,7 +134,8 @@ fn javas_param_idx_does_not_count_self() {
 
     let rule = r#"{ "resource": "buy", "paramIdx": 1, "count": 1, "durationInSec": 3600 }"#;
     Sentinel::global().load_from("buy", format!(r#"{{ "paramFlow": [{rule}] }}"#).parse().unwrap());
-    let passed = [("tea", 1), ("tea", 2), ("jam", 1)].map(|(item, user)| Shop.buy(item, user).is_ok());
+    let passed =
+        [("tea", 1), ("tea", 2), ("jam", 1)].map(|(item, user)| Shop.buy(item, user).is_ok());
     assert_eq!(passed, [true, true, false]);
 }
 

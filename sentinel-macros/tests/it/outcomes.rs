@@ -79,7 +79,8 @@ fn failures_open_a_breaker_and_ignored_errors_do_not() {
         instance("resources: [{ match: flaky, breaker: { error_ratio: 0.5, min_calls: 2 } }]");
     assert_eq!(flaky(&sentinel, Error::NotFound), Err(Error::NotFound));
     assert_eq!(flaky(&sentinel, Error::Status(409)), Err(Error::Status(409)));
-    let passed = (0..9).take_while(|_| flaky(&sentinel, Error::Status(500)) == Err(Error::Status(500)));
+    let passed =
+        (0..9).take_while(|_| flaky(&sentinel, Error::Status(500)) == Err(Error::Status(500)));
     assert!((2..=3).contains(&passed.count()));
     assert_eq!(flaky(&sentinel, Error::NotFound), Err(Error::Blocked(Reason::Degrade)));
     assert_eq!(sentinel.resource("flaky").stats().succeeded, 2);

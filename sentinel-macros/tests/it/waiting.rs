@@ -38,7 +38,10 @@ fn a_sync_function_sleeps_outside_a_runtime() {
 async fn a_sync_function_is_refused_rather_than_put_a_runtime_to_sleep() {
     let twice = || {
         let sentinel = paced();
-        assert_eq!([plain(&sentinel), plain(&sentinel)], [Ok(()), Err(Error::Blocked(Reason::Flow))]);
+        assert_eq!(
+            [plain(&sentinel), plain(&sentinel)],
+            [Ok(()), Err(Error::Blocked(Reason::Flow))]
+        );
         assert_eq!(sentinel.resource("paced").stats().passed, 1);
     };
     twice();

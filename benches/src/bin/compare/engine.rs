@@ -41,12 +41,17 @@ pub(crate) fn rate() -> Case {
 
 pub(crate) fn keyed() -> Case {
     let ours = limited(&format!("rate: {PLENTY}/s, key: 'arg:0', algorithm: token_bucket"));
-    case(entering_with_keys(ours), vec![peers::governor_keyed(), peers::governor_keyed_with_our_hash()])
+    case(
+        entering_with_keys(ours),
+        vec![peers::governor_keyed(), peers::governor_keyed_with_our_hash()],
+    )
 }
 
 pub(crate) fn full() -> Case {
     let keyed = format!("rate: {PLENTY}/s, key: 'arg:0', algorithm: token_bucket");
-    let ours = resource(&format!("limits: [{{ rate: {PLENTY}/s }}, {{ {keyed} }}], breaker: {{ error_ratio: 0.5 }}"));
+    let ours = resource(&format!(
+        "limits: [{{ rate: {PLENTY}/s }}, {{ {keyed} }}], breaker: {{ error_ratio: 0.5 }}"
+    ));
     case(entering_with_keys(ours), vec![peers::governor_and_recloser(), peers::sentinel_rust(true)])
 }
 
@@ -78,10 +83,14 @@ pub(crate) fn annotated() -> Case {
 }
 
 pub(crate) fn by_name() -> Case {
-    let ours = sentinel(&format!("resources: [{{ match: '*', limits: [{{ rate: {PLENTY}/s }}] }}]"));
+    let ours =
+        sentinel(&format!("resources: [{{ match: '*', limits: [{{ rate: {PLENTY}/s }}] }}]"));
     let peer = RateLimiter::keyed(peers::plenty());
     let peer = shared(move |random| peer.check_key(pick(&KEYS[..100], random)).is_ok());
-    case(shared(move |random| ours.prepare(pick(&KEYS[..100], random)).try_enter().is_ok()), vec![("governor", peer)])
+    case(
+        shared(move |random| ours.prepare(pick(&KEYS[..100], random)).try_enter().is_ok()),
+        vec![("governor", peer)],
+    )
 }
 
 pub(crate) fn concurrency() -> Case {
@@ -97,22 +106,31 @@ pub(crate) fn pacing() -> Case {
 }
 
 pub(crate) fn keyed_window() -> Case {
-    case(entering_with_keys(limited(&format!("rate: {PLENTY}/s, key: 'arg:0'"))), vec![peers::governor_keyed()])
+    case(
+        entering_with_keys(limited(&format!("rate: {PLENTY}/s, key: 'arg:0'"))),
+        vec![peers::governor_keyed()],
+    )
 }
 
 pub(crate) fn crowded() -> Case {
-    Case { threads: &[16], ..case(entering(limited(&format!("rate: {PLENTY}/s"))), vec![peers::governor()]) }
+    Case {
+        threads: &[16],
+        ..case(entering(limited(&format!("rate: {PLENTY}/s"))), vec![peers::governor()])
+    }
 }
 
 pub(crate) fn exit_elsewhere() -> Case {
-    let (ours, semaphore) = (limited(&format!("rate: {PLENTY}/s")), Arc::new(Semaphore::new(1 << 20)));
+    let (ours, semaphore) =
+        (limited(&format!("rate: {PLENTY}/s")), Arc::new(Semaphore::new(1 << 20)));
     let peer = handing_over(move || semaphore.clone().try_acquire_owned().ok());
     let ours = handing_over(move || ours.try_enter().ok());
     Case { threads: &[2], ..case(ours, vec![("tokio::Semaphore", peer)]) }
 }
 
 /// Threads swap batches of guards, so that each mostly drops those that the other made.
-fn handing_over<T: Send + 'static>(enter: impl Fn() -> Option<T> + Send + Sync + 'static) -> Contestant<'static> {
+fn handing_over<T: Send + 'static>(
+    enter: impl Fn() -> Option<T> + Send + Sync + 'static,
+) -> Contestant<'static> {
     const BATCH: usize = 256;
     let shared = Arc::new((enter, Mutex::new(Vec::new())));
     per_thread(move || {

@@ -42,7 +42,11 @@ const EMPTY: Bucket = Bucket { tokens: 1, refill: Duration::from_hours(1), statu
 
 impl Bucket {
     fn sentinel(self) -> Sentinel {
-        let limit = format!("rate: {}/{}s, key: ip, algorithm: token_bucket", self.tokens, self.refill.as_secs());
+        let limit = format!(
+            "rate: {}/{}s, key: ip, algorithm: token_bucket",
+            self.tokens,
+            self.refill.as_secs()
+        );
         sentinel(&format!("resources: [{{ match: /hello, limits: [{{ {limit} }}] }}]"))
     }
 }
@@ -77,7 +81,8 @@ fn routes(app: &mut web::ServiceConfig) {
 fn tower_with(bucket: Bucket) -> Case {
     let mut config = tower_governor::governor::GovernorConfigBuilder::default();
     let config = config.period(bucket.refill / bucket.tokens).burst_size(bucket.tokens).finish();
-    let peer = tower_governor::GovernorLayer::new(Arc::new(config.expect("valid"))).layer(service_fn(hello));
+    let peer = tower_governor::GovernorLayer::new(Arc::new(config.expect("valid")))
+        .layer(service_fn(hello));
     let ours = SentinelLayer::new(&bucket.sentinel()).layer(service_fn(hello));
     let peers = vec![("tower_governor", drive_tower(peer, bucket.status))];
     Case { threads: &[1, 2], ours: drive_tower(ours, bucket.status), peers, bare: None }
@@ -85,10 +90,17 @@ fn tower_with(bucket: Bucket) -> Case {
 
 fn actix_with(bucket: Bucket) -> Case {
     let mut config = actix_governor::GovernorConfigBuilder::default();
-    let config = config.period(bucket.refill / bucket.tokens).burst_size(bucket.tokens).finish().expect("valid");
-    let peer = move || init_service(App::new().wrap(actix_governor::Governor::new(&config)).configure(routes));
+    let config = config
+        .period(bucket.refill / bucket.tokens)
+        .burst_size(bucket.tokens)
+        .finish()
+        .expect("valid");
+    let peer = move || {
+        init_service(App::new().wrap(actix_governor::Governor::new(&config)).configure(routes))
+    };
     let sentinel = bucket.sentinel();
-    let ours = move || init_service(App::new().wrap(SentinelMiddleware::new(&sentinel)).configure(routes));
+    let ours =
+        move || init_service(App::new().wrap(SentinelMiddleware::new(&sentinel)).configure(routes));
     let peers = vec![("actix-governor", drive_actix(bucket.status, peer))];
     Case { threads: &[1, 2], ours: drive_actix(bucket.status, ours), peers, bare: None }
 }
@@ -124,7 +136,10 @@ where
     })
 }
 
-fn for_every_client(status: u16, mut request: impl FnMut(SocketAddr) -> u16) -> impl FnMut(usize) -> bool {
+fn for_every_client(
+    status: u16,
+    mut request: impl FnMut(SocketAddr) -> u16,
+) -> impl FnMut(usize) -> bool {
     CLIENTS.iter().for_each(|&client| _ = request(client));
     move |random| request(*pick(&CLIENTS, random)) == status
 }

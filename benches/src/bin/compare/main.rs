@@ -49,7 +49,10 @@ const CASES: [(&str, fn() -> Case); 16] = [
 fn main() {
     let args = Args::parse();
     if !args.json {
-        println!("{:<15} {:>7}  {:<20} {:>9} {:>9} {:>8}", "case", "threads", "peer", "peer ns", "ours ns", "ratio");
+        println!(
+            "{:<15} {:>7}  {:<20} {:>9} {:>9} {:>8}",
+            "case", "threads", "peer", "peer ns", "ours ns", "ratio"
+        );
     }
     for (name, case) in CASES {
         if args.cases.is_empty() || args.cases.iter().any(|wanted| wanted == name) {
@@ -64,7 +67,9 @@ fn run(name: &str, case: &Case, json: bool) {
     for &threads in case.threads {
         let times = interleave(threads, &contestants);
         let bare = |round: usize| case.bare.as_ref().map_or(0.0, |_| times[times.len() - 1][round]);
-        let added = |index: usize| median(times[index].iter().enumerate().map(|(round, time)| time - bare(round)));
+        let added = |index: usize| {
+            median(times[index].iter().enumerate().map(|(round, time)| time - bare(round)))
+        };
         for (index, (peer, _)) in case.peers.iter().enumerate() {
             let (peer_ns, ours_ns) = (added(index + 1), added(0));
             if json {
@@ -74,7 +79,9 @@ fn run(name: &str, case: &Case, json: bool) {
                 println!("{row}");
             } else {
                 let ratio = peer_ns / ours_ns;
-                println!("{name:<15} {threads:>7}  {peer:<20} {peer_ns:>9.1} {ours_ns:>9.1} {ratio:>7.2}x");
+                println!(
+                    "{name:<15} {threads:>7}  {peer:<20} {peer_ns:>9.1} {ours_ns:>9.1} {ratio:>7.2}x"
+                );
             }
         }
     }

@@ -34,7 +34,8 @@ pub(crate) fn governor_keyed() -> (&'static str, Contestant<'static>) {
 
 /// Not governor's default, but the fastest that it can be made.
 pub(crate) fn governor_keyed_with_our_hash() -> (&'static str, Contestant<'static>) {
-    let limiter = RateLimiter::dashmap_with_hasher(plenty(), foldhash::fast::RandomState::default());
+    let limiter =
+        RateLimiter::dashmap_with_hasher(plenty(), foldhash::fast::RandomState::default());
     ("governor+foldhash", shared(move |random| limiter.check_key(pick(&KEYS, random)).is_ok()))
 }
 
@@ -54,7 +55,9 @@ pub(crate) fn sentinel_rust(full: bool) -> (&'static str, Contestant<'static>) {
     RULES.call_once(load_sentinel_rust_rules);
     let call = move |random| {
         let builder = match full {
-            true => EntryBuilder::new("full".into()).with_args(Some(vec![pick(&KEYS, random).clone()])),
+            true => {
+                EntryBuilder::new("full".into()).with_args(Some(vec![pick(&KEYS, random).clone()]))
+            }
             false => EntryBuilder::new("rate".into()),
         };
         builder.build().map(|entry| entry.exit()).is_ok()
@@ -64,7 +67,11 @@ pub(crate) fn sentinel_rust(full: bool) -> (&'static str, Contestant<'static>) {
 
 // `init_default` is left out: it starts threads that would take time from every contestant.
 fn load_sentinel_rust_rules() {
-    let rate = |resource: &str| flow::Rule { resource: resource.into(), threshold: PLENTY.into(), ..Default::default() };
+    let rate = |resource: &str| flow::Rule {
+        resource: resource.into(),
+        threshold: PLENTY.into(),
+        ..Default::default()
+    };
     flow::load_rules(vec![Arc::new(rate("rate")), Arc::new(rate("full"))]);
     hotspot::load_rules(vec![Arc::new(hotspot::Rule {
         resource: "full".into(),
