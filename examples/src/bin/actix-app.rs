@@ -1,0 +1,36 @@
+//! An actix-web app whose rules can be edited while it serves.
+
+use actix_web::http::StatusCode;
+use actix_web::web::{Path, Query, get};
+use actix_web::{App, HttpResponse, HttpServer};
+use sentinel_actix::{Options, SentinelMiddleware};
+use sentinel_core::Sentinel;
+use sentinel_examples::{Delay, Flags, Result};
+
+fn main() -> std::process::ExitCode {
+    sentinel_examples::run(app)
+}
+
+async fn app(flags: Flags) -> Result {
+    let sentinel = Sentinel::new();
+    let _watch = sentinel_datasource::watch(&sentinel, flags.rules_or("app.yaml")).await?;
+
+    let options = Options::new().trust_proxies(flags.trusted_proxy.clone()).origin_header("x-app");
+    let middleware = SentinelMiddleware::new(&sentinel).options(options);
+    let server = HttpServer::new(move || {
+        App::new()
+            .wrap(middleware.clone())
+            .route("/hello", get().to(async || "hello"))
+            .route("/users/{id}", get().to(async |id: Path<String>| format!("user {id}")))
+            .route("/slow", get().to(async |delay: Query<Delay>| delay.elapse().await))
+            .route("/status/{code}", get().to(status))
+    });
+    // By default actix keeps a handler running, and so its slot taken, after the client has gone.
+    let server = server.h1_allow_half_closed(false);
+    Ok(server.listen(flags.bind(Some("/hello?n=[1-6]"))?)?.run().await?)
+}
+
+async fn status(code: Path<u16>) -> HttpResponse {
+    let status = StatusCode::from_u16(*code).ok().filter(|_| *code >= 200);
+    HttpResponse::new(status.unwrap_or(StatusCode::BAD_REQUEST))
+}

@@ -1,0 +1,31 @@
+//! An axum app whose rules can be edited while it serves.
+
+use axum::Router;
+use axum::extract::{Path, Query};
+use axum::http::StatusCode;
+use axum::routing::get;
+use sentinel_core::Sentinel;
+use sentinel_examples::{Delay, Flags, Result};
+use sentinel_tower::{Options, SentinelLayer};
+
+fn main() -> std::process::ExitCode {
+    sentinel_examples::run(app)
+}
+
+async fn app(flags: Flags) -> Result {
+    let sentinel = Sentinel::new();
+    let _watch = sentinel_datasource::watch(&sentinel, flags.rules_or("app.yaml")).await?;
+
+    let options = Options::new().trust_proxies(flags.trusted_proxy.clone()).origin_header("x-app");
+    let app = Router::new()
+        .route("/hello", get(async || "hello"))
+        .route("/users/{id}", get(async |Path(id): Path<String>| format!("user {id}")))
+        .route("/slow", get(async |Query(delay): Query<Delay>| delay.elapse().await))
+        .route("/status/{code}", get(status))
+        .layer(SentinelLayer::new(&sentinel).options(options));
+    flags.serve(app, Some("/hello?n=[1-6]")).await
+}
+
+async fn status(Path(code): Path<u16>) -> StatusCode {
+    StatusCode::from_u16(code).ok().filter(|_| code >= 200).unwrap_or(StatusCode::BAD_REQUEST)
+}
