@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use governor::RateLimiter;
 use sentinel_benches::{Contestant, per_thread, pick, sentinel, shared};
-use sentinel_core::{Blocked, Resource, Sentinel};
+use sentinel_core::{Blocked, Resource, Sentinel, sentinel_resource};
 use tokio::sync::Semaphore;
 
 use crate::Case;
@@ -73,6 +73,7 @@ pub(crate) fn keyed_refused() -> Case {
 }
 
 pub(crate) fn annotated() -> Case {
+    #[sentinel_resource]
     fn double(value: usize) -> Result<usize, Blocked> {
         Ok(value * 2)
     }
