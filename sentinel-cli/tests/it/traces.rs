@@ -70,8 +70,8 @@ groups: { old: [/v1] }",
 }
 
 #[test]
-fn an_empty_allow_list_lifts_a_wider_one() {
-    let rules = rules("resources: [{ match: '*', allow: [web] }, { match: open, allow: [] }]");
+fn allowing_anyone_lifts_a_wider_list() {
+    let rules = rules("resources: [{ match: '*', allow: [web] }, { match: open, allow: anyone }]");
     let trace = "{\"t\": 0, \"resource\": \"open\"}\n{\"t\": 0, \"resource\": \"shut\"}";
     assert_eq!(decisions(&rules, trace).unwrap(), ["pass", "block authority"]);
 }

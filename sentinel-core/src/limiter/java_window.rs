@@ -7,6 +7,8 @@ const BUCKET: Nanos = 500 * MILLISECOND;
 #[derive(Clone, Debug)]
 pub(crate) struct JavaWindow {
     pub(crate) limit: u64,
+    /// Whether prioritized calls may borrow. Java's warm-up and system rules do not let them.
+    pub(crate) lends: bool,
 }
 
 impl Limiter for JavaWindow {
@@ -42,7 +44,8 @@ impl Limiter for JavaWindow {
             let &[borrowed, current, _] = passes.as_array();
             let next = end_of_step(now, BUCKET);
             // Java waits for less than a bucket, so never from a bucket's first millisecond.
-            let may_borrow = ask.prioritized && ask.can_wait && now % BUCKET >= MILLISECOND;
+            let may_borrow =
+                self.lends && ask.prioritized && ask.can_wait && now % BUCKET >= MILLISECOND;
             if !may_borrow || current + borrowed + ask.count > self.limit {
                 return Err(retry_at);
             }

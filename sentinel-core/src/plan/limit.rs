@@ -52,7 +52,8 @@ impl LimitGates<'_> {
             Algorithm::JavaWindow => {
                 // A cold rate below 1 would admit nothing, and so never warm up.
                 let least = u64::from(warms_up && rate.count > 0.0);
-                self.counting(rate, move |rate| JavaWindow { limit: least.max(rate.count as u64) })
+                let lends = !warms_up && self.reason != Reason::System;
+                self.counting(rate, move |rate| JavaWindow { limit: least.max(rate.count as u64), lends })
             }
             Algorithm::Pacing => {
                 self.pacing(rate, move |rate| Pacing::new(rate, max_wait, Rounding::Nanoseconds))

@@ -89,8 +89,8 @@ impl Draft<'_> {
 
     fn authority(&mut self, selected: &Selected<'_>, allows: bool) {
         let entry = selected.entry;
-        let origins = if allows { &entry.allow } else { &entry.deny };
-        let gate = Authority { origins: origins.iter().flatten().cloned().collect(), allows };
+        let Some(origins) = (if allows { entry.allowed() } else { entry.denied() }) else { return };
+        let gate = Authority { origins: origins.iter().cloned().collect(), allows };
         let cause = self.cause(Reason::Authority, selected.document, entry.place.as_str(), None);
         self.plan.reads_context = true;
         self.push(Arc::new(gate), cause, &selected.when);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::units::Span;
 use super::{
-    Algorithm, Breaker, KeySource, Limit, MissingKey, Origin, Place, Policy, Rate, ResourcePolicy,
+    Algorithm, Allow, Breaker, KeySource, Limit, MissingKey, Origin, Place, Policy, Rate, ResourcePolicy,
     Selector, Target, Warning, overlap,
 };
 
@@ -59,7 +59,11 @@ impl Resource<'_> {
         let denied = entries.iter().flat_map(|entry| entry.deny.iter().flatten()).collect();
         let mut callers = Callers { allowed: None, denied };
         for entry in entries {
-            let Some(allow) = entry.allow.as_ref().filter(|it| !it.is_empty()) else { continue };
+            let Some(allow) = entry.allowed() else { continue };
+            if let Some(name) = allow.iter().find(|it| [Allow::ANYONE, "*"].contains(&it.as_str())) {
+                let message = format!("`{name}` is one caller's name here; write `allow: anyone`");
+                self.warn(&entry.place, "allow", message);
+            }
             let own = HashSet::from_iter(allow);
             let both = callers.allowed.as_ref().map_or_else(|| own.clone(), |before| before & &own);
             let mut named = allow.iter().chain(callers.allowed.iter().flatten().copied());

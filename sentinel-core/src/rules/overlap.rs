@@ -26,8 +26,9 @@ impl Rival<'_> {
 
     fn sizes(&self) -> [Option<usize>; 4] {
         let ResourcePolicy { allow, deny, limits, breaker, .. } = self.entry;
-        let [allow, deny] = [allow, deny].map(|origins| origins.as_ref().map(Vec::len));
-        [allow, deny, limits.as_ref().map(Vec::len), breaker.as_ref().map(Vec::len)]
+        // Even an empty allow list is a rule.
+        let allow = allow.as_ref().map(|allow| usize::from(allow.origins().is_some()));
+        [allow, deny.as_ref().map(Vec::len), limits.as_ref().map(Vec::len), breaker.as_ref().map(Vec::len)]
     }
 
     fn start(&self) -> &str {

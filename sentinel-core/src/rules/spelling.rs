@@ -204,7 +204,11 @@ pub(super) mod scalar {
         let Value::Array(items) = Value::deserialize(from)? else {
             return Err(de::Error::custom("must be a list, such as `[web, batch]`"));
         };
-        items.iter().map(|item| String::read(item).map(Some).map_err(de::Error::custom)).collect()
+        texts(&items).map(Some)
+    }
+
+    pub(in crate::rules) fn texts<E: de::Error>(items: &[Value]) -> Result<Vec<String>, E> {
+        items.iter().map(|item| String::read(item).map_err(E::custom)).collect()
     }
 }
 

@@ -154,3 +154,9 @@ fn a_policy_built_in_code_is_validated_and_placed() {
     let rate = Some(Rate { count: f64::NAN, period: Duration::from_secs(1) });
     assert_eq!(with(Limit { rate, ..Limit::default() }).unwrap_err().field(), Some("rate"));
 }
+
+#[test]
+fn an_empty_allow_list_is_a_rule_and_an_exemption_is_none() {
+    let count = |fields| rules(&entry(&format!("match: a, {fields}"))).len();
+    assert_eq!(["allow: []", "allow: Anyone", "deny: []"].map(count), [1, 0, 0]);
+}

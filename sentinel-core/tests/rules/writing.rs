@@ -29,8 +29,8 @@ resources:
     breaker:
       - { slow_ratio: 0.3, slow_after: 0s, window: 1m, step: 2s, min_calls: 1, open_for: 1d }
       - { name: b, error_count: 3, probes: 2, probe_timeout: 1s, force: open }
-  - { regex: "a|b", breaker: [] }
-  - { group: api, limits: [] }
+  - { regex: "a|b", allow: anyone, breaker: [] }
+  - { group: api, allow: [], limits: [] }
 system: { rate: 5/min, concurrency: 1, latency: 5ms, load: 1.5, cpu: 0.9 }
 default_breaker: { error_ratio: 1 }
 groups: { api: [/a/**, { exact: /a* }, { regex: /b }], elsewhere: [] }"#,
@@ -125,6 +125,8 @@ fn what_java_cannot_express_is_refused_by_name() {
         (entry("match: a*, shared: true, limits: [{rate: 5/s}]"), "shared"),
         (entry("match: GET *, limits: [{rate: 5/s}]"), "match"),
         (entry("match: a, allow: [x], deny: [y]"), "deny"),
+        (entry("match: a, allow: []"), "allow"),
+        (entry("match: a*, allow: [x] }, { match: a, allow: anyone"), "allow"),
         (entry("match: a, breaker: {error_count: 1, probes: 2}"), "probes"),
         (entry("match: a, breaker: {error_count: 1, force: open}"), "force"),
         (entry("match: a, breaker: {error_count: 1, open_for: 500ms}"), "open_for"),

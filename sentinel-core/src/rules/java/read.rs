@@ -9,7 +9,7 @@ use super::{JavaKind, degrade, flow, gateway, param, system};
 use crate::rules::bounds::check_rule_count;
 use crate::rules::error::{ensure, invalid, unknown};
 use crate::rules::{
-    Breaker, Limit, Place, Policy, ResourcePolicy, RuleError, SystemLimits, Target, Warning,
+    Allow, Breaker, Limit, Place, Policy, ResourcePolicy, RuleError, SystemLimits, Target, Warning,
 };
 
 const POLICY_KEYS: [&str; 3] = ["resources", "default_breaker", "groups"];
@@ -164,7 +164,11 @@ impl Reader {
         if self.listed.insert(rule.name("resource")?) {
             let entry = self.entry(rule.target()?, place);
             let entry = &mut self.policy.resources[entry];
-            *if denies { &mut entry.deny } else { &mut entry.allow } = Some(origins);
+            if denies {
+                entry.deny = Some(origins);
+            } else {
+                entry.allow = Some(Allow::Only(origins));
+            }
         } else {
             rule.warn("", "is skipped: only a resource's first authority rule counts, as in Java");
         }

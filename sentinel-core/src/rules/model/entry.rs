@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Breaker, Limit, Place, Regex, ResourcePolicy, Selector, Target};
+use super::{Allow, Breaker, Limit, Place, Regex, ResourcePolicy, Selector, Target};
 use crate::rules::spelling::{is_default, one_or_many, scalar};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -16,8 +16,8 @@ pub(super) struct Entry {
     group: Option<String>,
     #[serde(deserialize_with = "scalar::required", skip_serializing_if = "is_default")]
     shared: bool,
-    #[serde(deserialize_with = "scalar::list", skip_serializing_if = "Option::is_none")]
-    allow: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    allow: Option<Allow>,
     #[serde(deserialize_with = "scalar::list", skip_serializing_if = "Option::is_none")]
     deny: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]

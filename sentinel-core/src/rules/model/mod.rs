@@ -1,5 +1,6 @@
 //! The rule model. The policy file is its serde form, field for field.
 
+mod allow;
 mod breaker;
 mod entry;
 mod key;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::allow::Allow;
 pub use self::breaker::{Breaker, Force};
 use self::entry::Entry;
 pub use self::key::{KeySource, MissingKey, ValueFilter};
@@ -44,15 +46,15 @@ pub struct Policy {
 /// The rules for the resources that one target selects.
 ///
 /// Among `match` entries, each of `allow`, `deny`, `limits` and `breaker` comes from the most
-/// specific entry that sets it, so an empty list opts out of a wider entry. Entries with the same
-/// target add up.
+/// specific entry that sets it, so `allow: anyone`, or an empty list for the other three, opts out
+/// of a wider entry. Entries with the same target add up.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "Entry", try_from = "Entry")]
 pub struct ResourcePolicy {
     /// Which resources: the file's `match`, `regex` or `group`.
     pub target: Target,
-    /// The only origins that may call.
-    pub allow: Option<Vec<String>>,
+    /// The origins that may call.
+    pub allow: Option<Allow>,
     /// Origins that may not call.
     pub deny: Option<Vec<String>>,
     /// Limits that a call must all pass.
@@ -92,6 +94,16 @@ impl ResourcePolicy {
     pub fn new(target: Target) -> Self {
         let place = Place::default();
         Self { target, allow: None, deny: None, limits: None, breaker: None, shared: false, place }
+    }
+
+    /// The only origins that may call, if the entry has such a list.
+    pub(crate) fn allowed(&self) -> Option<&[String]> {
+        self.allow.as_ref()?.origins()
+    }
+
+    /// The origins that may not call, if there are any.
+    pub(crate) fn denied(&self) -> Option<&[String]> {
+        self.deny.as_deref().filter(|origins| !origins.is_empty())
     }
 
     pub(super) fn limits(&self) -> &[Limit] {

@@ -50,7 +50,7 @@ pub(super) fn policy(policy: &mut Policy) -> Result<Vec<Warning>, RuleError> {
 
 pub(super) fn count_rules(policy: &Policy) -> usize {
     let in_entries = policy.resources.iter().map(|entry| {
-        let lists = [&entry.allow, &entry.deny].into_iter().flatten().filter(|it| !it.is_empty());
+        let lists = [entry.allowed(), entry.denied()].into_iter().flatten();
         lists.count() + entry.limits().len() + entry.breakers().len()
     });
     in_entries.sum::<usize>()
@@ -98,8 +98,8 @@ impl Validator {
                  to exempt it from a wider entry, write `limits: []`"
             ));
         }
-        for (field, origins) in [("allow", allow), ("deny", deny)] {
-            origins.iter().flatten().try_for_each(|origin| text(field, Some(origin)))?;
+        for (field, origins) in [("allow", entry.allowed()), ("deny", entry.denied())] {
+            origins.into_iter().flatten().try_for_each(|origin| text(field, Some(origin)))?;
         }
         let resource = entry.target.as_str();
         for limit in entry.limits() {

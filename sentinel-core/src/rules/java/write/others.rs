@@ -42,10 +42,9 @@ pub(super) fn authority(
     listed: &mut HashSet<String>,
     out: &Output,
 ) -> Result<(), RuleError> {
-    for (field, strategy, origins) in [("allow", 0, &entry.allow), ("deny", 1, &entry.deny)] {
-        let Some(origins) = origins.as_ref().filter(|origins| !origins.is_empty()) else {
-            continue;
-        };
+    for (field, strategy, origins) in [("allow", 0, entry.allowed()), ("deny", 1, entry.denied())] {
+        let Some(origins) = origins else { continue };
+        refuse_any([(field, origins.is_empty())], "a list that admits nobody")?;
         let is_second = !listed.insert(resource.name.clone());
         refuse_any([(field, is_second)], "a second list of origins for one resource")?;
         refuse_any([(field, origins.iter().any(|it| it.contains(',')))], "an origin with a comma")?;
