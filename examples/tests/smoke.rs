@@ -130,3 +130,22 @@ async fn the_gateway_limits_clients_and_spares_a_failing_upstream() {
     assert_eq!(gateway.statuses("/status/503", 3).await, "503 503 503");
     assert!(gateway.get("/hello").await.contains(r#""reason":"degrade","resource":"upstream""#));
 }
+
+#[tokio::test]
+#[ignore = "needs a real server"]
+async fn the_nacos_app_follows_a_published_rule() {
+    let server = std::env::var("NACOS_SERVER").expect("run this test with scripts/real-servers");
+    let app = App::start(env!("CARGO_BIN_EXE_nacos"), &["--nacos", &server]);
+    assert_eq!(app.statuses("/hello", 3).await, "200 200 200");
+
+    let address = format!("nacos://{server}/demo-flow-rules#group=SENTINEL_GROUP&type=flow");
+    let refused = async {
+        // A server that has only just started refuses or drops writes.
+        while app.statuses("/hello", 1).await != "429" {
+            let rules = r#"[{"resource": "/hello", "count": 0}]"#;
+            let _ = sentinel_datasource::publish(&address, rules).await;
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(120), refused).await.unwrap();
+}

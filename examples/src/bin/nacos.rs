@@ -5,7 +5,7 @@ use axum::Router;
 use axum::routing::get;
 use clap::Parser;
 use sentinel_core::Sentinel;
-use sentinel_datasource::{Nacos, Sources};
+use sentinel_datasource::Sources;
 use sentinel_examples::{Flags, Result};
 use sentinel_tower::SentinelLayer;
 
@@ -25,7 +25,7 @@ fn main() -> std::process::ExitCode {
 
 async fn app(NacosFlags { nacos, common: flags }: NacosFlags) -> Result {
     let sentinel = Sentinel::new();
-    let sources = Nacos::new(&nacos)?.app("demo").and(Sources::new(flags.rules.clone()));
+    let sources = Sources::new(format!("nacos://{nacos}#app=demo")).and(flags.rules.clone());
     let _watch = sentinel_datasource::watch(&sentinel, sources).await?;
 
     let app = Router::new().route("/hello", get(async || "hello"));

@@ -6,15 +6,19 @@ mod server;
 use std::{env, fs, time::Duration};
 
 use sentinel_core::Sentinel;
-use sentinel_datasource::{ErrorKind, Nacos, Sources, Watch, fetch, publish, watch};
-use tokio::time::{Instant, sleep};
+use sentinel_datasource::{ErrorKind, Nacos, Sources, Status, Watch, fetch, publish, watch};
+use tokio::time::{Instant, sleep, timeout};
 
 use self::server::{GROUP, PASSWORD, Server, USER};
 use crate::support::*;
 
+/// Returns once every source has answered, which on a busy machine `watch` does not wait for.
 async fn watching(sources: impl Into<Sources>) -> (Sentinel, Watch) {
     let sentinel = Sentinel::new();
-    (sentinel.clone(), watch(&sentinel, sources).await.unwrap())
+    let watch = watch(&sentinel, sources).await.unwrap();
+    let has_answered = |row: &Status| row.last_success.or(row.last_failure).is_some();
+    until(&watch, |rows| rows.iter().all(has_answered)).await;
+    (sentinel, watch)
 }
 
 /// With the safety-net read this far off, only a push or the probe can bring a change.
@@ -53,8 +57,7 @@ async fn one_address_subscribes_to_all_of_an_app() {
     let breaker = r#"[{"resource": "c", "grade": 2, "count": 1, "timeWindow": 1}]"#;
     server.put("orders-degrade-rules", breaker).await;
     server.put("orders-policy", &policy_for("b", 2)).await;
-    let rules =
-        |rows: &[sentinel_datasource::Status]| rows.iter().map(|row| row.rules).sum::<usize>();
+    let rules = |rows: &[Status]| rows.iter().map(|row| row.rules).sum::<usize>();
     let status = until(&watch, |rows| rules(rows) == 3).await;
     assert_eq!((limit(&sentinel), limit_of(&sentinel, "b")), (Some(1), Some(2)));
     assert!(status.iter().all(|row| row.last_failure.is_none()), "{status:#?}");
@@ -72,13 +75,13 @@ async fn namespaces_are_apart_and_public_is_the_empty_one() {
     }
 
     let (_, watch) = watching(rules_in("public")).await;
-    let (mut attempts, began) = (0, Instant::now());
-    until(&watch, |_| {
-        attempts += 1;
-        attempts > 6
-    })
-    .await;
-    assert!(began.elapsed() > Duration::from_secs(2), "polling in a tight loop");
+    let mut reads = 0;
+    let counting = watch.until(|_| {
+        reads += 1;
+        false
+    });
+    timeout(Duration::from_secs(3), counting).await.unwrap_err();
+    assert!(reads < 20, "{reads} reads is a tight loop");
 }
 
 #[tokio::test]
@@ -113,14 +116,30 @@ async fn rules_arrive_from_a_server_that_starts_after_the_app() {
 #[ignore = "needs a real server"]
 async fn any_server_in_the_list_will_do() {
     let (mut first, mut second) = (Server::running().await, Server::new());
-    first.put("rules", &policy(1)).await;
     let address = format!("nacos://{},{}/rules#group={GROUP}", second.address, first.address);
+    publish(&address, &policy(1)).await.unwrap();
     let (sentinel, watch) = watching(address).await;
-    assert_eq!(limit(&sentinel), Some(1), "{:#?}", watch.status());
+    in_force(&watch, &sentinel, 1).await;
     first.kill();
     second.start().await;
     second.put("rules", &policy(2)).await;
     in_force(&watch, &sentinel, 2).await;
+}
+
+/// nacos-sdk alone would miss all of these changes for up to a minute.
+#[tokio::test]
+#[ignore = "needs a real server"]
+async fn rules_outlast_an_outage_and_changes_arrive_after_it() {
+    let mut server = Server::running().await;
+    let app = watching(pushed(server.nacos()).app("orders")).await;
+    change(&mut server, &app, 1).await;
+    server.kill();
+    failure(&app.1, ErrorKind::Unavailable).await;
+    assert_eq!(limit(&app.0), Some(1));
+    server.start().await;
+    for limit in 2..=4 {
+        change(&mut server, &app, limit).await;
+    }
 }
 
 #[tokio::test]
@@ -177,26 +196,25 @@ async fn nothing_is_written_under_the_home_folder() {
 }
 
 /// Publishes a new limit, and returns how long it took to be in force.
-async fn time_change(server: &mut Server, app: &(Sentinel, Watch), limit: usize) -> Duration {
+async fn change(server: &mut Server, app: &(Sentinel, Watch), limit: usize) -> Duration {
     let began = Instant::now();
     server.put("orders-flow-rules", &java_flow(limit)).await;
     in_force(&app.1, &app.0, limit).await;
     began.elapsed()
 }
 
-/// The times are printed for the docs, not asserted.
 #[tokio::test]
-#[ignore = "needs a real server"]
-async fn changes_arrive_before_and_after_outages() {
+#[ignore = "prints the figures in the docs"]
+async fn time_from_publish_to_enforcement() {
     let mut server = Server::running().await;
     let app = watching(pushed(server.nacos()).app("orders")).await;
     sleep(Duration::from_secs(2)).await;
-    println!("first publish to enforcement: {:.0?}", time_change(&mut server, &app, 1).await);
+    println!("first publish to enforcement: {:.0?}", change(&mut server, &app, 1).await);
 
     let mut times = Vec::new();
     for limit in 2..52 {
         sleep(Duration::from_millis(limit as u64 * 3)).await;
-        times.push(time_change(&mut server, &app, limit).await);
+        times.push(change(&mut server, &app, limit).await);
     }
     print_times("publish to enforcement", times);
 
@@ -206,11 +224,11 @@ async fn changes_arrive_before_and_after_outages() {
         assert!(limit(&app.0).is_some());
         let began = Instant::now();
         server.start().await;
-        let took = time_change(&mut server, &app, 100 + outage as usize).await;
+        let took = change(&mut server, &app, 100 + outage as usize).await;
         let total = began.elapsed();
         println!("down for {outage} s: {took:.2?} from publish, {total:.2?} from process start");
         sleep(Duration::from_secs(4)).await;
-        let took = time_change(&mut server, &app, 200 + outage as usize).await;
+        let took = change(&mut server, &app, 200 + outage as usize).await;
         println!("down for {outage} s: {took:.2?} for another change 4 s later");
     }
 }
