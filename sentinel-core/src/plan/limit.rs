@@ -53,7 +53,10 @@ impl LimitGates<'_> {
                 // A cold rate below 1 would admit nothing, and so never warm up.
                 let least = u64::from(warms_up && rate.count > 0.0);
                 let lends = !warms_up && self.reason != Reason::System;
-                self.counting(rate, move |rate| JavaWindow { limit: least.max(rate.count as u64), lends })
+                self.counting(rate, move |rate| JavaWindow {
+                    limit: least.max(rate.count as u64),
+                    lends,
+                })
             }
             Algorithm::Pacing => {
                 self.pacing(rate, move |rate| Pacing::new(rate, max_wait, Rounding::Nanoseconds))

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::units::Span;
 use super::{
-    Algorithm, Allow, Breaker, KeySource, Limit, MissingKey, Origin, Place, Policy, Rate, ResourcePolicy,
-    Selector, Target, Warning, overlap,
+    Algorithm, Allow, Breaker, KeySource, Limit, MissingKey, Origin, Place, Policy, Rate,
+    ResourcePolicy, Selector, Target, Warning, overlap,
 };
 
 /// How many of a resource's limits each rule is compared with, which keeps the work linear.
@@ -60,7 +60,8 @@ impl Resource<'_> {
         let mut callers = Callers { allowed: None, denied };
         for entry in entries {
             let Some(allow) = entry.allowed() else { continue };
-            if let Some(name) = allow.iter().find(|it| [Allow::ANYONE, "*"].contains(&it.as_str())) {
+            if let Some(name) = allow.iter().find(|it| [Allow::ANYONE, "*"].contains(&it.as_str()))
+            {
                 let message = format!("`{name}` is one caller's name here; write `allow: anyone`");
                 self.warn(&entry.place, "allow", message);
             }

@@ -28,7 +28,12 @@ impl Rival<'_> {
         let ResourcePolicy { allow, deny, limits, breaker, .. } = self.entry;
         // Even an empty allow list is a rule.
         let allow = allow.as_ref().map(|allow| usize::from(allow.origins().is_some()));
-        [allow, deny.as_ref().map(Vec::len), limits.as_ref().map(Vec::len), breaker.as_ref().map(Vec::len)]
+        [
+            allow,
+            deny.as_ref().map(Vec::len),
+            limits.as_ref().map(Vec::len),
+            breaker.as_ref().map(Vec::len),
+        ]
     }
 
     fn start(&self) -> &str {
