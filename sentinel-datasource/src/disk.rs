@@ -7,6 +7,7 @@ use std::{
 };
 
 use sentinel_core::rules::MAX_DOCUMENT_BYTES;
+use tempfile::{Builder, NamedTempFile};
 
 use crate::{Document, Error, ErrorKind, source::check_size};
 
@@ -37,14 +38,25 @@ fn read_error(error: &io::Error) -> Error {
     }
 }
 
+/// Who may read a file that is written for the first time.
+#[derive(Clone, Copy)]
+pub(crate) enum Readers {
+    Owner,
+    /// As the umask says.
+    Usual,
+}
+
 /// Readers see the old text or the new, even after a crash. A link stays a link, and an existing
 /// file keeps its permissions.
-pub(crate) fn write(path: &Path, text: &str) -> Result<(), Error> {
+pub(crate) fn write(path: &Path, text: &str, readers: Readers) -> Result<(), Error> {
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
     let replace = || -> io::Result<()> {
         let dir = path.parent().unwrap_or(&path);
         fs::create_dir_all(dir)?;
-        let mut file = tempfile::Builder::new().make_in(dir, |path| fs::File::create_new(path))?;
+        let mut file = match readers {
+            Readers::Owner => NamedTempFile::new_in(dir)?,
+            Readers::Usual => Builder::new().make_in(dir, |path| fs::File::create_new(path))?,
+        };
         if let Ok(old) = fs::metadata(&path) {
             file.as_file().set_permissions(old.permissions())?;
         }

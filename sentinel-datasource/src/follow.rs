@@ -15,10 +15,8 @@ use crate::{
     snapshot::Snapshot,
     sources::{Feed, Need},
     status::wall_clock,
+    update::{self, Apply},
 };
-
-/// Puts a document in force, whole or not at all, and counts its entries. It may block.
-pub(crate) type Apply = Arc<dyn Fn(&str) -> Result<usize, Error> + Send + Sync>;
 
 pub(crate) struct Follower {
     feed: Feed,
@@ -98,7 +96,9 @@ impl Follower {
             return outcome.clone();
         }
         let (apply, text) = (self.apply.clone(), document.text.clone());
-        let outcome = blocking(move || apply(&text)).await.map(|rules| {
+        let (source, syntax) = (self.feed.name.clone(), self.feed.syntax);
+        let offer = move || update::offer(&apply, &source, &text, syntax);
+        let outcome = blocking(offer).await.map(|rules| {
             self.status.version += 1;
             self.status.rules = rules;
             info!(source = self.feed.name, version = self.status.version, rules, "loaded");

@@ -15,7 +15,8 @@
 //! | `apollo://host:8080/APP_ID/NAMESPACE/KEY#type=flow` | `apollo` | `Apollo` |
 //!
 //! A bad, empty or deleted document keeps the last good rules, as does an outage. Implement
-//! [`Source`] to read from anywhere else.
+//! [`Source`] to read from anywhere else, and call [`watch_with`] to follow a document that is
+//! not rules.
 
 mod address;
 #[cfg(feature = "apollo")]
@@ -34,10 +35,12 @@ mod nacos;
 #[cfg(any(feature = "http", feature = "nacos", feature = "apollo"))]
 mod net;
 mod once;
+mod rules;
 mod snapshot;
 mod source;
 mod sources;
 mod status;
+mod update;
 mod watch;
 
 #[cfg(feature = "apollo")]
@@ -49,9 +52,15 @@ pub use self::nacos::{Nacos, NacosSource};
 pub use self::{
     error::{Error, ErrorKind},
     file::File,
-    once::{fetch, publish},
+    once::{fetch, publish, publish_unchecked},
+    rules::watch,
     source::{Document, Source},
     sources::Sources,
     status::Status,
-    watch::{Watch, watch},
+    update::{Refusal, Update},
+    watch::{Watch, watch_with},
 };
+
+#[cfg(all(doctest, feature = "http", feature = "nacos", feature = "apollo"))]
+#[doc = include_str!("../../docs/sources.md")]
+struct Manual;

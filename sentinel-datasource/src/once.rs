@@ -30,3 +30,10 @@ pub async fn publish(target: impl Into<Sources>, text: &str) -> Result<(), Error
     };
     published.await.map_err(|error| error.of_source(&feed.name))
 }
+
+/// Replaces a document that is not rules, such as one that [`watch_with`](crate::watch_with)
+/// follows. Checking the text is up to the caller.
+pub async fn publish_unchecked(target: impl Into<Sources>, text: &str) -> Result<(), Error> {
+    let mut feed = target.into().into_single()?;
+    feed.source.store(text).await.map_err(|error| error.of_source(&feed.name))
+}

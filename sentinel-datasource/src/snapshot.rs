@@ -2,7 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Document, Error, disk};
+use crate::{
+    Document, Error,
+    disk::{self, Readers},
+};
 
 const READABLE_CHARS: usize = 100;
 
@@ -22,7 +25,8 @@ impl Snapshot {
 
     pub(crate) async fn save(&self, document: Document) -> Result<(), Error> {
         let path = self.0.clone();
-        disk::blocking(move || disk::write(&path, document.text())).await
+        // The source may have given the document only to those with its credentials.
+        disk::blocking(move || disk::write(&path, document.text(), Readers::Owner)).await
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use crate::Error;
+use crate::{Error, ErrorKind};
 
 /// The state of one source, from [`Watch::status`](crate::Watch::status).
 #[derive(Clone, Debug, Default)]
@@ -14,7 +14,7 @@ pub struct Status {
     pub version: u64,
     /// What the source calls the document in force: an ETag, an MD5 or a release key.
     pub revision: Option<String>,
-    /// How many rules the document in force holds.
+    /// How many rules, or other entries, the document in force holds.
     pub rules: usize,
     /// Whether the rules come from the snapshot, and the source has yet to confirm them.
     pub from_snapshot: bool,
@@ -34,6 +34,12 @@ impl Status {
     /// It has rules in force, or is optional and known to have none.
     pub(crate) fn is_ready(&self) -> bool {
         self.version > 0 || self.last_success.is_some()
+    }
+
+    /// Waiting longer is of no use. Refused credentials are worth waiting out: a server that has
+    /// only just started may not know its users yet.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.is_ready() || self.last_error.as_ref().is_some_and(|e| e.kind() == ErrorKind::Settings)
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use parking_lot::RwLock;
-use sentinel_core::{Sentinel, rules::Rules};
 use tokio::{
     sync::watch::{Receiver, Sender},
     task::JoinSet,
@@ -12,52 +10,61 @@ use tokio::{
 use tracing::{error, warn};
 
 use crate::{
-    Error, ErrorKind, Sources, Status,
-    follow::{Apply, Follower},
+    Error, ErrorKind, Refusal, Sources, Status, Update,
+    follow::Follower,
+    rules::Loading,
     sources::{Feed, Need},
+    update::Apply,
 };
 
 /// How long a silent source holds up an app that did not ask to wait.
 const FIRST_ANSWER: Duration = Duration::from_secs(3);
 
-/// Loads rules from `sources` and keeps them current until the handle is dropped.
+/// Follows documents that are not rules, with the start, retries, snapshots and status of
+/// [`watch`](crate::watch).
 ///
-/// It returns once every source has had its first try. A remote source that is down is logged
-/// and retried while the app runs; see [`Sources::wait`] and [`Sources::snapshot_dir`] for the
-/// alternatives. Later failures keep the last good rules and show in [`Watch::status`].
+/// `apply` gets each new version on a thread where it may block. It either puts the whole of it in
+/// force and returns the number of entries, or changes nothing and refuses it. One source's
+/// versions come one at a time, in order. A call that has begun may outlast the handle.
 ///
 /// ```no_run
 /// # async fn run() -> Result<(), sentinel_datasource::Error> {
-/// let sentinel = sentinel_core::Sentinel::new();
-/// let _watch = sentinel_datasource::watch(&sentinel, ["base.yaml", "flow.json#type=flow"]).await?;
+/// use std::net::IpAddr;
+///
+/// let (sender, banned) = tokio::sync::watch::channel(Vec::new());
+/// let _watch = sentinel_datasource::watch_with("banned.json", move |update| {
+///     let addresses: Vec<IpAddr> = serde_json::from_str(update.text)?;
+///     let count = addresses.len();
+///     sender.send_replace(addresses);
+///     Ok(count)
+/// })
+/// .await?;
 /// # Ok(()) }
 /// ```
 ///
 /// # Errors
 ///
-/// A bad address, a missing or bad file, refused credentials, or a wait that ran out. None of
-/// these sources' rules are then in force.
-pub async fn watch(sentinel: &Sentinel, sources: impl Into<Sources>) -> Result<Watch, Error> {
+/// A bad address, a missing or refused file, refused credentials, or a wait that ran out.
+pub async fn watch_with(
+    sources: impl Into<Sources>,
+    apply: impl Fn(Update<'_>) -> Result<usize, Refusal> + Send + Sync + 'static,
+) -> Result<Watch, Error> {
     let feeds = sources.into().into_feeds()?;
     let starts: Vec<_> = feeds.iter().map(|feed| (feed.need, feed.wait)).collect();
-    let watch = Watch::spawn(sentinel, feeds);
+    let watch = Watch::spawn(feeds, &(Arc::new(apply) as Apply));
     let began = Instant::now();
     for (row, (need, wait)) in starts.into_iter().enumerate() {
-        if let Err(error) = watch.start(row, need, wait, began).await {
-            watch.unload();
-            return Err(error);
-        }
+        watch.start(row, need, wait, began).await?;
     }
     watch.announce();
     Ok(watch)
 }
 
-/// Running sources. Dropping it stops them; the rules last loaded stay in force.
+/// Running sources. Dropping it stops them; what they last gave stays in force.
 #[derive(Debug)]
 #[must_use = "dropping the handle stops the updates; keep it, as in `let _watch = ...`"]
 pub struct Watch {
-    /// Emptied on drop, since a parse that has begun cannot be cancelled.
-    target: Arc<RwLock<Option<Sentinel>>>,
+    rules: Option<Loading>,
     board: Sender<Vec<Status>>,
     _tasks: JoinSet<()>,
 }
@@ -86,25 +93,24 @@ impl Watch {
         met.expect("the handle holds a sender").clone()
     }
 
-    /// Stops the sources and takes their rules out of force.
+    /// Stops the sources and takes their rules out of force. After [`watch_with`] it only stops.
     pub fn unload(self) {
-        let sentinel = self.target.write().take();
-        if let Some(sentinel) = sentinel {
-            for status in self.status() {
-                sentinel.unload(&status.source);
-            }
+        if let Some(rules) = self.rules {
+            rules.undo();
         }
     }
 
-    fn spawn(sentinel: &Sentinel, feeds: Vec<Feed>) -> Self {
-        let target = Arc::new(RwLock::new(Some(sentinel.clone())));
+    pub(crate) fn holding(self, rules: Loading) -> Self {
+        Self { rules: Some(rules), ..self }
+    }
+
+    fn spawn(feeds: Vec<Feed>, apply: &Apply) -> Self {
         let board = Sender::new(Vec::new());
         let mut tasks = JoinSet::new();
         for feed in feeds {
-            let apply = load_rules(&feed, target.clone());
-            tasks.spawn(Follower::new(feed, apply, board.clone()).run());
+            tasks.spawn(Follower::new(feed, apply.clone(), board.clone()).run());
         }
-        Self { target, board, _tasks: tasks }
+        Self { rules: None, board, _tasks: tasks }
     }
 
     /// Waits for one source as long as its settings say, and judges whether the app may start.
@@ -124,7 +130,7 @@ impl Watch {
             let _ = timeout(left, self.until(|rows| done(&rows[row]))).await;
         };
         until(first_try, Status::is_attempted).await;
-        until(wait.unwrap_or_default(), Status::is_ready).await;
+        until(wait.unwrap_or_default(), Status::is_settled).await;
 
         let status = self.board.borrow()[row].clone();
         if status.is_ready() {
@@ -144,35 +150,14 @@ impl Watch {
         for status in &statuses {
             let source = &status.source;
             if status.from_snapshot {
-                warn!(source, "starting from the snapshot until the source gives good rules");
+                warn!(source, "starting from the snapshot until the source gives a good version");
             } else if !status.is_ready() {
-                error!(source, "STARTING WITHOUT THIS SOURCE'S RULES; they apply once it has them");
+                error!(source, "STARTING WITHOUT THIS SOURCE: nothing from it is in force yet");
             }
         }
         if !statuses.is_empty() && statuses.iter().all(|s| s.is_ready() && s.version == 0) {
             let sources: Vec<_> = statuses.iter().map(|status| &status.source).collect();
-            warn!(?sources, "starting with no rules: none of these documents exists yet");
+            warn!(?sources, "starting with nothing in force: none of these documents exists yet");
         }
     }
-}
-
-impl Drop for Watch {
-    fn drop(&mut self) {
-        self.target.write().take();
-    }
-}
-
-fn load_rules(feed: &Feed, target: Arc<RwLock<Option<Sentinel>>>) -> Apply {
-    let (source, syntax) = (feed.name.clone(), feed.syntax);
-    Arc::new(move |text| {
-        let rules = Rules::parse(text, syntax)?;
-        for warning in rules.warnings() {
-            warn!(source, "{warning}");
-        }
-        let count = rules.len();
-        if let Some(sentinel) = &*target.read() {
-            sentinel.load_from(&source, rules);
-        }
-        Ok(count)
-    })
 }

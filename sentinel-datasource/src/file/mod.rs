@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use self::events::Events;
 use crate::{
     Document, Error, Source,
-    disk::{self, blocking},
+    disk::{self, Readers, blocking},
 };
 
 /// How long a file must rest before it is read, in case it is written in several goes.
@@ -87,7 +87,7 @@ impl Source for File {
 
     async fn store(&mut self, text: &str) -> Result<(), Error> {
         let (path, text) = (self.path.clone(), text.to_owned());
-        blocking(move || disk::write(&path, &text)).await
+        blocking(move || disk::write(&path, &text, Readers::Usual)).await
     }
 
     fn format(&self) -> Option<Format> {

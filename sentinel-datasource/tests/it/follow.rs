@@ -183,8 +183,20 @@ async fn refused_credentials_stop_the_start_and_leave_no_rules_behind() {
 #[tokio::test(start_paused = true)]
 async fn a_source_that_can_never_work_stops_the_start() {
     let remote = Remote::failing(ErrorKind::Settings);
-    let error = watch(&Sentinel::new(), remote.source()).await.unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Settings);
+    let began = Instant::now();
+    for source in [remote.source(), remote.source().wait(A_WHILE)] {
+        let error = watch(&Sentinel::new(), source).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Settings);
+    }
+    assert_eq!(began.elapsed(), Duration::ZERO);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_start_leaves_the_rules_of_an_earlier_watch_alone() {
+    let (sentinel, remote) = (Sentinel::new(), Remote::holding(&policy(1)));
+    let _earlier = watch(&sentinel, remote.source()).await.unwrap();
+    watch(&sentinel, Remote::failing(ErrorKind::Denied).source()).await.unwrap_err();
+    assert_eq!(limit(&sentinel), Some(1));
 }
 
 #[tokio::test(start_paused = true)]

@@ -7,6 +7,9 @@ mod file;
 mod follow;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "yaml")]
+mod manual;
 #[cfg(feature = "nacos")]
 mod nacos;
+mod other_documents;
 mod support;

@@ -6,7 +6,7 @@ mod server;
 use std::{env, fs, time::Duration};
 
 use sentinel_core::Sentinel;
-use sentinel_datasource::{ErrorKind, Nacos, Sources, Status, Watch, fetch, publish, watch};
+use sentinel_datasource::{Error, ErrorKind, Nacos, Sources, Status, Watch, fetch, publish, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 use self::server::{GROUP, PASSWORD, Server, USER};
@@ -19,6 +19,14 @@ async fn watching(sources: impl Into<Sources>) -> (Sentinel, Watch) {
     let has_answered = |row: &Status| row.last_success.or(row.last_failure).is_some();
     until(&watch, |rows| rows.iter().all(has_answered)).await;
     (sentinel, watch)
+}
+
+/// The error that stops the start or, on a busy machine, comes once the app has started.
+async fn refusal(sources: impl Into<Sources>) -> Error {
+    match watch(&Sentinel::new(), sources).await {
+        Ok(watch) => failure(&watch, ErrorKind::Denied).await,
+        Err(error) => error,
+    }
 }
 
 /// With the safety-net read this far off, only a push or the probe can bring a change.
@@ -148,14 +156,14 @@ async fn login_works_and_a_wrong_password_is_a_clear_error() {
     let (server, (logs, capturing)) = (Server::demanding_login().await, Logs::capture());
     let wrong = server.nacos().login(USER, "hunter2").data_id("rules");
     let shown = format!("{wrong:?}");
-    let error = watch(&Sentinel::new(), wrong).await.unwrap_err();
+    let error = refusal(wrong).await;
     assert_eq!(error.kind(), ErrorKind::Denied);
     assert_mentions(&error, "check the user name and password");
     assert!(!format!("{shown} {error:?} {}", logs.text()).contains("hunter2"));
     // nacos-sdk carries spans to its own threads, which one thread's subscriber cannot follow.
     drop(capturing);
 
-    let error = watch(&Sentinel::new(), server.nacos().data_id("rules")).await.unwrap_err();
+    let error = refusal(server.nacos().data_id("rules")).await;
     assert_mentions(&error, "log in as a user");
 
     let nacos = pushed(server.nacos().login(USER, PASSWORD));
