@@ -12,6 +12,11 @@ pub(super) const MAX_RULES: usize = 100_000;
 /// With [`MAX_OBJECTS`], holds the tree of any document to about 200 MB.
 pub(super) const MAX_VALUES: usize = 2_000_000;
 pub(super) const MAX_OBJECTS: usize = 250_000;
+/// How many values YAML aliases may stand for: this many, and two for each byte of the document.
+#[cfg(feature = "yaml")]
+pub(super) const FREE_ALIASED_VALUES: usize = 20_000;
+#[cfg(feature = "yaml")]
+pub(super) const MAX_ALIASED_VALUES: usize = 1_000_000;
 pub(super) const MAX_TEXT_BYTES: usize = 4096;
 pub(super) const MAX_REGEX_BYTES: usize = 1 << 20;
 pub(super) const MAX_TOTAL_REGEX_BYTES: usize = 32 << 20;

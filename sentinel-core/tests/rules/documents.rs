@@ -181,3 +181,22 @@ fn an_alias_bomb_is_refused() {
     let bomb = format!("a0: &a0 [x]\n{}", String::from_iter((1..12).map(level)));
     assert_eq!(refused(&bomb).kind(), RuleErrorKind::TooLarge, "{}", refused(&bomb));
 }
+
+#[test]
+fn aliases_may_expand_in_proportion_to_the_text() {
+    let limits = format!("[{}]", "{rate: 1/s, key: ip},".repeat(5));
+    let entries = String::from_iter((0..1000).map(|n| format!("- {{match: r{n}, limits: *l}}\n")));
+    assert_eq!(
+        rules(&format!("resources:\n- {{match: a, limits: &l {limits}}}\n{entries}")).len(),
+        5005
+    );
+
+    let small_bomb = format!("a: &a [{}]\nb: [{}]", "x,".repeat(200), "*a,".repeat(200));
+    assert_eq!(refused(&small_bomb).kind(), RuleErrorKind::TooLarge);
+}
+
+#[test]
+fn a_space_that_only_looks_like_one_is_named() {
+    let error = refused("resources:\n  - match:\u{a0}a\n    deny: [bot]\n");
+    assert_says(&error, "line 2 has a no-break or full-width space");
+}

@@ -171,6 +171,8 @@ fn surprises_that_java_shares_are_warned_of() {
         (java("flow", "count: 1 }, { resource: a, count: 1.0"), "flow[1] (a): repeats"),
         (java("authority", "limitApp: x }, { resource: a, limitApp: y"), "first authority rule"),
         (java("authority", "limitApp: 'x, y'"), "the space in ` y`"),
+        (java("flow", "count: 1, limitApp: 'web '"), "the space in `web `"),
+        (java("flow", "count: 1, strategy: 1, refResource: ' b'"), "the space in ` b`"),
         (java("gatewayFlow", "count: 1, resourceMode: 1"), "another source must define it"),
     ] {
         let rules = rules(&text);

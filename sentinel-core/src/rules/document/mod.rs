@@ -87,9 +87,18 @@ impl<'a> Document<'a> {
             Ok(tree) => Ok(tree),
             Err(error) => Err(match budget.breach() {
                 Some(message) => RuleError::too_large(message).on_line(error.line()),
-                None => error,
+                None => self.with_odd_space(error),
             }),
         }
+    }
+
+    /// Text copied from a web page can hold spaces that no parser takes for one, and nobody sees.
+    fn with_odd_space(&self, mut error: RuleError) -> RuleError {
+        let mut lines = (1..=error.line().unwrap_or(0)).zip(self.text.lines());
+        if let Some((line, _)) = lines.find(|(_, text)| text.contains(['\u{a0}', '\u{3000}'])) {
+            error.finding.message += &format!("; line {line} has a no-break or full-width space");
+        }
+        error
     }
 
     /// The error with the line of the rule that it names.
@@ -183,7 +192,7 @@ fn read_yaml<T>(
     text: &str,
     seed: impl for<'de> DeserializeSeed<'de, Value = T>,
 ) -> Result<T, RuleError> {
-    use super::bounds::{MAX_RULES, MAX_VALUES};
+    use super::bounds::{FREE_ALIASED_VALUES, MAX_ALIASED_VALUES, MAX_RULES, MAX_VALUES};
 
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
@@ -194,6 +203,9 @@ fn read_yaml<T>(
             max_merge_keys: MAX_RULES,
             max_total_scalar_bytes: 2 * MAX_DOCUMENT_BYTES,
             enforce_alias_anchor_ratio: false,
+        },
+        alias_limits: serde_saphyr::alias_limits! {
+            max_total_replayed_events: MAX_ALIASED_VALUES.min(FREE_ALIASED_VALUES + 2 * text.len()),
         },
         // Origins and keys such as `no`, `007` and `1_2` are text.
         strict_booleans: true,

@@ -107,6 +107,17 @@ impl<'a> Fields<'a> {
         Ok(name)
     }
 
+    /// A name that calls must give exactly, so that a space around it is probably a slip.
+    pub(super) fn exact_name(&self, field: &str) -> Result<String, RuleError> {
+        self.name(field).inspect(|name| self.warn_if_padded(field, name))
+    }
+
+    pub(super) fn warn_if_padded(&self, field: &str, name: &str) {
+        if name.trim() != name {
+            self.warn(field, format!("the space in `{name}` is part of the name, as in Java"));
+        }
+    }
+
     /// A numeric enum whose meanings, in order from 0, are `choices`.
     pub(super) fn code(
         &self,
@@ -166,8 +177,11 @@ impl<'a> Fields<'a> {
         Ok(count as u64)
     }
 
+    /// Validation would find a mistake too, but would name the policy's field for it.
     pub(super) fn regex(&self, field: &str) -> Result<Regex, RuleError> {
-        self.name(field)?.parse()
+        let regex: Regex = self.name(field)?.parse()?;
+        regex.syntax().map_err(|error| error.in_field(field))?;
+        Ok(regex)
     }
 
     /// What `resource` and `regex` select.

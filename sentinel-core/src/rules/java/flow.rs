@@ -35,8 +35,8 @@ pub(super) fn read(rule: Fields<'_>) -> Result<Limit, RuleError> {
         limit.concurrency = Some(rule.whole_count()?);
     }
     match rule.code("strategy", 0, &["direct", "relate", "chain"])? {
-        1 => limit.related = Some(rule.name("refResource")?),
-        2 => limit.entrance = Some(rule.name("refResource")?),
+        1 => limit.related = Some(rule.exact_name("refResource")?),
+        2 => limit.entrance = Some(rule.exact_name("refResource")?),
         _ => {}
     }
     Ok(limit)
@@ -75,7 +75,7 @@ fn origin(rule: Fields<'_>) -> Result<Option<Origin>, RuleError> {
             if name.contains(',') {
                 rule.warn("limitApp", "is one caller's name here, not a list, as in Java");
             }
-            Some(Origin::Named(rule.name("limitApp")?))
+            Some(Origin::Named(rule.exact_name("limitApp")?))
         }
     })
 }

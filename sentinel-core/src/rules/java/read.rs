@@ -155,12 +155,7 @@ impl Reader {
         let origins = list.split(',').filter(|origin| !origin.trim().is_empty());
         let origins = Vec::from_iter(origins.map(String::from));
         ensure!(!origins.is_empty(), "limitApp", "must name at least one caller");
-        if let Some(padded) = origins.iter().find(|origin| origin.trim() != *origin) {
-            rule.warn(
-                "limitApp",
-                format!("the space in `{padded}` is part of the name, as in Java"),
-            );
-        }
+        origins.iter().for_each(|origin| rule.warn_if_padded("limitApp", origin));
         if self.listed.insert(rule.name("resource")?) {
             let entry = self.entry(rule.target()?, place);
             let entry = &mut self.policy.resources[entry];

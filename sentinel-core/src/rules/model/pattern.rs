@@ -44,17 +44,23 @@ impl Regex {
         self.compiled().as_ref().map(meta::Regex::memory_usage).map_err(Clone::clone)
     }
 
+    /// Parses the expression, which costs little beside compiling it.
+    pub(in crate::rules) fn syntax(&self) -> Result<Hir, RuleError> {
+        let text = &self.text;
+        regex_syntax::parse(&from_java_dialect(text)).map_err(|error| {
+            let cause: &dyn fmt::Display = match &error {
+                regex_syntax::Error::Parse(error) => error.kind(),
+                regex_syntax::Error::Translate(error) => error.kind(),
+                other => other,
+            };
+            invalid!("`{text}` is not a regular expression: {cause}")
+        })
+    }
+
     fn compiled(&self) -> &Result<meta::Regex, RuleError> {
         self.whole.get_or_init(|| {
             let text = &self.text;
-            let hir = regex_syntax::parse(&from_java_dialect(text)).map_err(|error| {
-                let cause: &dyn fmt::Display = match &error {
-                    regex_syntax::Error::Parse(error) => error.kind(),
-                    regex_syntax::Error::Translate(error) => error.kind(),
-                    other => other,
-                };
-                invalid!("`{text}` is not a regular expression: {cause}")
-            })?;
+            let hir = self.syntax()?;
             let whole = Hir::concat(vec![Hir::look(Look::Start), hir, Hir::look(Look::End)]);
             let config = meta::Config::new()
                 .nfa_size_limit(Some(MAX_REGEX_BYTES))
