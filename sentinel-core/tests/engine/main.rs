@@ -4,6 +4,7 @@ mod allocation;
 mod breakers;
 mod concurrency;
 mod context;
+mod java;
 mod keys;
 mod matching;
 mod models;
