@@ -3,9 +3,10 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
+use syn::spanned::Spanned;
 use syn::{Error, Ident, Result};
 
-use crate::argument::{Argument, Passing, Receiver, Sharing, keep};
+use crate::argument::{Argument, Passing, Receiver, Sharing, keep, located_at};
 use crate::function::Function;
 use crate::options::{Hook, Instance, Options};
 
@@ -94,7 +95,7 @@ impl Guard<'_> {
 
     /// Runs the body under `entry`, and records how it turns out.
     fn admitted(&self) -> TokenStream {
-        let Self { options, function, private, .. } = self;
+        let Self { options, private, .. } = self;
         let shares = options.fallback.as_ref().is_some_and(|hook| hook.takes_arguments);
         let sharing: Vec<_> = (self.arguments.iter())
             .map(|argument| if shares { argument.shared(private) } else { argument.given() })
@@ -108,15 +109,12 @@ impl Guard<'_> {
             };
         }
 
-        let output = &function.output;
         let ignored = options.ignore.iter();
+        let is_ignored = hygienic!(|error| match *error { #(#ignored => true,)* _ => false });
+        let finish = self.for_result("finish", &hygienic!(entry, result, #is_ignored));
         let finished = hygienic! {
             #run
-            let error = match #private::finish::<#output>(
-                entry,
-                result,
-                |error| match *error { #(#ignored => true,)* _ => false },
-            ) {
+            let error = match #finish {
                 ::core::result::Result::Ok(result) => return result,
                 ::core::result::Result::Err(error) => error,
             };
@@ -187,11 +185,10 @@ impl Guard<'_> {
 
     /// Answers a call that was refused with `blocked`.
     fn refused(&self) -> TokenStream {
-        let Self { options, function: Function { output, .. }, private, .. } = self;
-        let (hook, cause) = match (&options.block_handler, &options.fallback) {
-            (Some(hook), _) => (hook, hygienic!(blocked)),
+        let (hook, cause) = match (&self.options.block_handler, &self.options.fallback) {
+            (Some(hook), _) => (hook, quote_spanned!(hook.span()=> blocked)),
             (None, Some(hook)) => (hook, self.cause(hook, "blocked_cause", "blocked")),
-            (None, None) => return hygienic!(#private::refuse::<#output>(blocked)),
+            (None, None) => return self.for_result("refuse", &hygienic!(blocked)),
         };
         let receiver = self.receiver_of(hook).map(|receiver| &receiver.token);
         let arguments = receiver.into_iter().chain(self.arguments.iter().map(|it| &it.whole));
@@ -207,14 +204,21 @@ impl Guard<'_> {
         cause: &TokenStream,
     ) -> TokenStream {
         let Self { function: Function { output, .. }, private, .. } = self;
-        let arguments = arguments.filter(|_| hook.takes_arguments);
+        let arguments = Vec::from_iter(arguments.filter(|_| hook.takes_arguments));
         let (function, answer) = (&hook.function, Ident::new("answer", hook.span()));
-        let called =
-            quote!(#before let #answer = #private::call(#function, (#(#arguments,)*), #cause););
+        // With the number of arguments left open, the compiler would trust the hook and blame us.
+        let holes = arguments.iter().map(|_| quote!(_));
+        let called = quote_spanned! {hook.span()=>
+            #before
+            let #answer = {
+                use #private::call as __call;
+                __call::<_, (#(#holes,)*), _>(#function, (#(#arguments,)*), #cause)
+            };
+        };
         if !self.function.is_async() {
             return quote!(#called #private::returned::<#output>(#answer));
         }
-        hygienic! {
+        quote_spanned! {hook.span()=>
             let later = {
                 #called
                 match #private::settle::<#output, _>(#answer) {
@@ -224,6 +228,14 @@ impl Guard<'_> {
             };
             later.await
         }
+    }
+
+    /// Calls a helper that needs the function to return a `Result`, or else blames the return type.
+    fn for_result(&self, helper: &str, arguments: &TokenStream) -> TokenStream {
+        let Self { function: Function { output, .. }, private, .. } = self;
+        let span = located_at(output.span());
+        let helper = Ident::new(helper, span);
+        quote_spanned!(span=> { use #private::#helper as __helper; __helper::<#output>(#arguments) })
     }
 
     /// Converts a local variable to a fallback's last parameter, or else blames the fallback.

@@ -52,5 +52,10 @@ fn send<F: Future + Send>(future: F) -> F {
 
 #[test]
 fn each_misuse_is_reported_on_its_token_with_the_fix() {
-    trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
+    let cases = trybuild::TestCases::new();
+    cases.compile_fail("tests/ui/syntax/*.rs");
+    // The compiler lays these errors out, and differently in each release.
+    if rustversion::cfg!(stable(1.95)) {
+        cases.compile_fail("tests/ui/types/*.rs");
+    }
 }
