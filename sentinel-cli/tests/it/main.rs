@@ -2,7 +2,7 @@
 
 mod command;
 mod conformance;
-
+mod manual;
 mod round_trip;
 mod traces;
 
