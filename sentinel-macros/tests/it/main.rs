@@ -1,5 +1,10 @@
 //! `#[sentinel_resource]` as its users write it.
 
+#![expect(
+    clippy::needless_pass_by_value,
+    reason = "a hook takes the arguments as its function does"
+)]
+
 mod allocations;
 mod hooks;
 mod instances;
