@@ -86,8 +86,15 @@ impl Connection {
         document
     }
 
+    /// HTTP comes first, because nacos-sdk gives up if the one server that it picks is down.
     pub(super) async fn write(&self, key: &Key, text: &str) -> Result<(), Error> {
-        self.logged_in(|| in_time(self.sdk.write(key, text))).await
+        self.logged_in(|| async {
+            if self.rest.write(key, text).await? {
+                return Ok(());
+            }
+            in_time(self.sdk.write(key, text)).await
+        })
+        .await
     }
 
     /// Runs `call`, and once more with a new token if the server has forgotten the old one.

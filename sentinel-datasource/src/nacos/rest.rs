@@ -1,6 +1,6 @@
-//! The part of Nacos that is spoken over HTTP: logging in, and reading while gRPC is down.
+//! The part of Nacos that is spoken over HTTP: logging in, writing, and reading while gRPC is down.
 //!
-//! Each call tries the v1 API and then v3, since Nacos 3.2 has only the latter.
+//! A login or a read tries the v1 API and then v3, since Nacos 3.2 has only the latter.
 
 use std::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
@@ -22,6 +22,8 @@ use crate::{
 };
 
 pub(super) const TOKEN_HEADER: &str = "accessToken";
+const V1_CONFIGS: &[&str] = &["nacos", "v1", "cs", "configs"];
+const V1_NAMES: [&str; 3] = ["dataId", "group", "tenant"];
 const V1_NOT_FOUND: &str = "config data not exist";
 const V3_NOT_FOUND: u32 = 20004;
 /// Servers lock out a user who keeps failing to log in.
@@ -121,6 +123,11 @@ impl Rest {
         self.on_any(|server| self.read_from(server, key)).await
     }
 
+    /// `false` means that the server has no v1 API. Writing through v3 takes an administrator.
+    pub(super) async fn write(&self, key: &Key, text: &str) -> Result<bool, Error> {
+        self.on_any(|server| self.write_to(server, key, text)).await
+    }
+
     async fn on_any<'a, T, F>(&'a self, ask: impl Fn(&'a Url) -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, Error>>,
@@ -154,8 +161,8 @@ impl Rest {
     }
 
     async fn read_from(&self, server: &Url, key: &Key) -> Result<Option<Document>, Error> {
-        let v1 = join(server, &["nacos", "v1", "cs", "configs"]);
-        let response = self.get(v1, ["dataId", "group", "tenant"], key).await?;
+        let v1 = self.naming(join(server, V1_CONFIGS), V1_NAMES, key);
+        let response = self.send(self.client.get(v1)).await?;
         if response.status() == StatusCode::OK {
             let md5 = response.headers().get("content-md5").and_then(|md5| md5.to_str().ok());
             let revision = md5.map(String::from);
@@ -167,7 +174,8 @@ impl Rest {
         }
 
         let v3 = join(server, &["nacos", "v3", "client", "cs", "config"]);
-        let response = self.get(v3, ["dataId", "groupName", "namespaceId"], key).await?;
+        let v3 = self.naming(v3, ["dataId", "groupName", "namespaceId"], key);
+        let response = self.send(self.client.get(v3)).await?;
         match json(response).await {
             Ok(V3Reply { code: V3_NOT_FOUND, .. }) => Err(missing()),
             Ok(V3Reply { code: 0, data: Some(data) }) => Ok(data["content"].as_str().map(|text| {
@@ -177,11 +185,24 @@ impl Rest {
         }
     }
 
-    /// The reply is a success, or says that the API or the document is absent.
-    async fn get(&self, mut url: Url, names: [&str; 3], key: &Key) -> Result<Response, Error> {
+    async fn write_to(&self, server: &Url, key: &Key, text: &str) -> Result<bool, Error> {
+        let url = self.naming(join(server, V1_CONFIGS), V1_NAMES, key);
+        let response = self.send(self.client.post(url).form(&[("content", text)])).await?;
+        if response.status() != StatusCode::OK {
+            return Ok(false);
+        }
+        json::<bool>(response).await?.then_some(true).ok_or_else(not_taken)
+    }
+
+    fn naming(&self, mut url: Url, names: [&str; 3], key: &Key) -> Url {
         let values = [&key.data_id, &key.group, &self.target.namespace];
         url.query_pairs_mut().extend_pairs(names.into_iter().zip(values));
-        let response = net::send(self.authorize(self.client.get(url))?).await?;
+        url
+    }
+
+    /// The reply is a success, or says that the API or the document is absent.
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
+        let response = net::send(self.authorize(request)?).await?;
         match response.status() {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                 Err(denied(&refusal(response).await))
@@ -205,6 +226,10 @@ fn is_absent(status: StatusCode) -> bool {
 
 pub(super) fn missing() -> Error {
     Error::new(ErrorKind::Missing, "Nacos has no such data id in this group and namespace")
+}
+
+pub(super) fn not_taken() -> Error {
+    Error::unavailable("Nacos did not take the document")
 }
 
 pub(super) fn denied(reason: &str) -> Error {

@@ -69,7 +69,7 @@ impl Sdk {
         let Key { data_id, group } = key.clone();
         let publish = self.reader().await?.publish_config(data_id, group, text.into(), None);
         let accepted = publish.await.map_err(translate)?;
-        accepted.then_some(()).ok_or_else(|| Error::unavailable("Nacos did not take the document"))
+        accepted.then_some(()).ok_or_else(rest::not_taken)
     }
 
     pub(super) async fn listen(&self, key: &Key) -> Result<(), Error> {
