@@ -8,6 +8,8 @@ use sentinel_core::Sentinel;
 use sentinel_datasource::Sources;
 use sentinel_examples::{Flags, Result};
 use sentinel_tower::SentinelLayer;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 /// A web app under the rules that Nacos holds for the app `demo`
 #[derive(Parser)]
@@ -19,11 +21,14 @@ struct NacosFlags {
     common: Flags,
 }
 
-fn main() -> std::process::ExitCode {
-    sentinel_examples::run(app)
-}
+#[tokio::main]
+async fn main() -> Result {
+    let NacosFlags { nacos, common: flags } = NacosFlags::parse();
+    // nacos-sdk logs each step, and an absent document as an error. The source reports what matters.
+    let filter =
+        Targets::new().with_default(LevelFilter::INFO).with_target("nacos_sdk", LevelFilter::OFF);
+    tracing_subscriber::fmt().with_writer(std::io::stderr).finish().with(filter).init();
 
-async fn app(NacosFlags { nacos, common: flags }: NacosFlags) -> Result {
     let sentinel = Sentinel::new();
     let sources = Sources::new(format!("nacos://{nacos}#app=demo")).and(flags.rules.clone());
     let _watch = sentinel_datasource::watch(&sentinel, sources).await?;

@@ -114,23 +114,21 @@ impl Connection {
     }
 
     async fn read_either_way(&self, key: &Key) -> Result<Document, Error> {
-        let was_connected = self.sdk.has_connected();
         let mut over_grpc = pin!(self.sdk.read(key));
-        match timeout(STALL, &mut over_grpc).await {
-            Ok(Err(error)) if error.kind() == ErrorKind::Unavailable => {
-                self.doubt_pushes();
-                self.rest.read(key).await?.ok_or(error)
-            }
-            Ok(answer) => answer,
-            Err(_stalled) => {
-                if was_connected {
+        // Connecting is left to `subscribe`. Here it would make a new client at every retry.
+        if self.sdk.has_connected() {
+            match timeout(STALL, &mut over_grpc).await {
+                Ok(Err(error)) if error.kind() == ErrorKind::Unavailable => {
                     self.doubt_pushes();
+                    return self.rest.read(key).await?.ok_or(error);
                 }
-                match self.rest.read(key).await? {
-                    Some(document) => Ok(document),
-                    None => in_time(over_grpc).await,
-                }
+                Ok(answer) => return answer,
+                Err(_stalled) => self.doubt_pushes(),
             }
+        }
+        match self.rest.read(key).await? {
+            Some(document) => Ok(document),
+            None => in_time(over_grpc).await,
         }
     }
 
