@@ -134,18 +134,31 @@ async fn the_gateway_limits_clients_and_spares_a_failing_upstream() {
 #[tokio::test]
 #[ignore = "needs a real server"]
 async fn the_nacos_app_follows_a_published_rule() {
-    let server = std::env::var("NACOS_SERVER").expect("run this test with scripts/real-servers");
-    let app = App::start(env!("CARGO_BIN_EXE_nacos"), &["--nacos", &server]);
+    let rnacos = std::env::var("RNACOS_BIN").expect("run this test with scripts/real-servers");
+    let app = App::start(env!("CARGO_BIN_EXE_nacos"), &[]);
     assert_eq!(app.statuses("/hello", 3).await, "200 200 200");
 
-    let address = format!("nacos://{server}/demo-flow-rules#group=SENTINEL_GROUP&type=flow");
-    let refused = async {
-        // A server that has only just started refuses or drops writes.
+    let address = "nacos://127.0.0.1/demo-flow-rules#group=SENTINEL_GROUP&type=flow";
+    let publish_until_refused = async || {
         while app.statuses("/hello", 1).await != "429" {
             let rules = r#"[{"resource": "/hello", "count": 0}]"#;
-            let _ = sentinel_datasource::publish(&address, rules).await;
+            let _ = sentinel_datasource::publish(address, rules).await;
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     };
-    tokio::time::timeout(Duration::from_secs(120), refused).await.unwrap();
+    // A new r-nacos drops writes at first, and on a busy machine sometimes for good.
+    for _ in 0..10 {
+        let data = tempfile::tempdir().unwrap();
+        let mut command = Command::new(&rnacos);
+        command.envs([("RNACOS_SDK_HOST", "127.0.0.1"), ("RNACOS_HTTP_CONSOLE_PORT", "0")]);
+        command.env("RNACOS_DATA_DIR", data.path()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut server = command.spawn().unwrap();
+        let refused = tokio::time::timeout(Duration::from_secs(20), publish_until_refused()).await;
+        server.kill().unwrap();
+        server.wait().unwrap();
+        if refused.is_ok() {
+            break;
+        }
+    }
+    assert_eq!(app.statuses("/hello", 1).await, "429");
 }

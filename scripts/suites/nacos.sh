@@ -16,9 +16,7 @@ test_nacos() {
 
     local tests
     tests=$(test_binary examples/tests/smoke.rs)
-    isolated env -C "$scratch" TMPDIR="$scratch" NACOS_SERVER=127.0.0.1:8848 \
-        RNACOS_SDK_HOST=127.0.0.1 RNACOS_HTTP_CONSOLE_PORT=0 RNACOS_DATA_DIR="$scratch/data" \
-        sh -c '"$RNACOS_BIN" >/dev/null 2>&1 & "$@"' sh "$tests" --ignored nacos
+    isolated env -C "$scratch" TMPDIR="$scratch" "$tests" --ignored nacos
 }
 
 figures_nacos() {

@@ -99,7 +99,7 @@ impl io::Write for Logs {
 }
 
 /// Serves `app` on loopback for the rest of the test, and returns `host:port`.
-#[cfg(any(feature = "http", feature = "apollo"))]
+#[cfg(any(feature = "http", feature = "nacos", feature = "apollo"))]
 pub(crate) async fn serve(app: axum::Router) -> String {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap().to_string();

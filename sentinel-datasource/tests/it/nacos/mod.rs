@@ -112,9 +112,11 @@ async fn an_app_starts_from_its_snapshot_while_nacos_is_down() {
 #[tokio::test]
 #[ignore = "needs a real server"]
 async fn rules_arrive_from_a_server_that_starts_after_the_app() {
-    let mut server = Server::new();
+    let (mut server, (logs, capturing)) = (Server::new(), Logs::capture());
     let (sentinel, watch) = watching(server.nacos().data_id("rules")).await;
     assert_mentions(&failure(&watch, ErrorKind::Unavailable).await, "cannot connect");
+    assert!(!logs.text().contains("nacos_sdk"), "each retry would make a client");
+    drop(capturing);
     server.start().await;
     server.put("rules", &policy(1)).await;
     in_force(&watch, &sentinel, 1).await;
@@ -132,6 +134,38 @@ async fn any_server_in_the_list_will_do() {
     second.start().await;
     second.put("rules", &policy(2)).await;
     in_force(&watch, &sentinel, 2).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a real server"]
+async fn a_large_document_is_published_intact_while_most_servers_are_down() {
+    let (up, down) = (Server::running().await, [(); 7].map(|()| Server::new()));
+    let servers: Vec<_> = down.iter().chain([&up]).map(|server| server.address.as_str()).collect();
+    let nacos = Nacos::new(&servers.join(",")).unwrap().namespace("prod");
+    let text = format!("# {}\n{}", "a+b&c=限%20".repeat(50_000), policy(1));
+    publish(nacos.data_id("rules"), &text).await.unwrap();
+    assert!(fetch(nacos.data_id("rules")).await.unwrap().text() == text);
+}
+
+/// As with Nacos 3.2. The HTTP port here has no API at all.
+#[tokio::test]
+#[ignore = "needs a real server"]
+async fn grpc_is_enough_where_the_v1_api_is_gone() {
+    let (server, bare) = (Server::running().await, serve(axum::Router::new()).await);
+    let nacos = pushed(Nacos::new(&bare).unwrap().grpc_port(server.grpc_port()));
+    let (sentinel, watch) = watching(nacos.data_id("rules")).await;
+    publish(nacos.data_id("rules"), &policy(1)).await.unwrap();
+    in_force(&watch, &sentinel, 1).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a real server"]
+async fn documents_are_polled_where_the_grpc_port_is_closed() {
+    let (mut server, down) = (Server::running().await, Server::new());
+    let app = watching(pushed(server.nacos()).grpc_port(down.grpc_port()).app("orders")).await;
+    for limit in 1..=2 {
+        change(&mut server, &app, limit).await;
+    }
 }
 
 /// nacos-sdk alone would miss all of these changes for up to a minute.
@@ -225,8 +259,15 @@ async fn time_from_publish_to_enforcement() {
         times.push(change(&mut server, &app, limit).await);
     }
     print_times("publish to enforcement", times);
+}
 
-    for outage in [0, 5, 40] {
+#[tokio::test]
+#[ignore = "prints the figures in the docs"]
+async fn time_from_restart_to_enforcement() {
+    let mut server = Server::running().await;
+    let app = watching(pushed(server.nacos()).app("orders")).await;
+    change(&mut server, &app, 1).await;
+    for outage in [0, 5, 30] {
         server.kill();
         sleep(Duration::from_secs(outage)).await;
         assert!(limit(&app.0).is_some());
@@ -239,4 +280,12 @@ async fn time_from_publish_to_enforcement() {
         let took = change(&mut server, &app, 200 + outage as usize).await;
         println!("down for {outage} s: {took:.2?} for another change 4 s later");
     }
+}
+
+#[tokio::test]
+#[ignore = "prints the figures in the docs"]
+async fn time_from_a_wrong_password_to_its_error() {
+    let (server, began) = (Server::demanding_login().await, Instant::now());
+    let error = refusal(server.nacos().login(USER, "hunter2").data_id("rules")).await;
+    println!("after {:.0?}: {error}", began.elapsed());
 }

@@ -1,7 +1,7 @@
 //! An r-nacos process of the test's own.
 
 use std::{
-    env,
+    env, fs,
     process::{Child, Command, Stdio},
     sync::atomic::{AtomicU16, Ordering},
     time::Duration,
@@ -24,28 +24,27 @@ pub(super) struct Server {
     command: Command,
     process: Option<Child>,
     token: String,
-    data: TempDir,
+    dir: TempDir,
+    has_data: bool,
 }
 
 impl Server {
     /// A server that is not running yet.
     pub(super) fn new() -> Self {
         let binary = env::var_os("RNACOS_BIN").expect("run these tests with scripts/real-servers");
-        let (port, data) = (NEXT_PORT.fetch_add(1, Ordering::Relaxed), TempDir::new().unwrap());
+        let (port, dir) = (NEXT_PORT.fetch_add(1, Ordering::Relaxed), TempDir::new().unwrap());
         let mut command = Command::new(binary);
         command
-            .current_dir(&data)
+            .current_dir(&dir)
             .env("RNACOS_SDK_HOST", "127.0.0.1")
             .env("RNACOS_HTTP_PORT", port.to_string())
             .env("RNACOS_HTTP_CONSOLE_PORT", "0")
-            .env("RNACOS_DATA_DIR", data.path())
             .env("RNACOS_INIT_ADMIN_USERNAME", USER)
             .env("RNACOS_INIT_ADMIN_PASSWORD", PASSWORD)
             .env("RNACOS_API_LOGIN_ONE_MINUTE_LIMIT", "1000")
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
+            .stdout(Stdio::null());
         let address = format!("127.0.0.1:{port}");
-        Self { address, command, process: None, token: String::new(), data }
+        Self { address, command, process: None, token: String::new(), dir, has_data: false }
     }
 
     pub(super) async fn running() -> Self {
@@ -61,19 +60,36 @@ impl Server {
         server
     }
 
-    /// Returns once a write can be read back: at first r-nacos acknowledges writes and drops them.
+    /// On a busy machine about one first start in ten panics inside r-nacos, which then
+    /// acknowledges writes and drops them for good. Such a server is replaced.
     pub(super) async fn start(&mut self) {
-        self.process = Some(self.command.spawn().unwrap());
-        let marker = format!("up-{}", fastrand::u64(..));
-        for _ in 0..600 {
-            self.token = self.log_in().await.unwrap_or_default();
-            let fields = [("dataId", marker.as_str()), ("content", "up")];
-            if self.call(Method::POST, &fields).await && self.call(Method::GET, &fields).await {
-                return;
+        let (data, log) = (self.dir.path().join("data"), self.dir.path().join("log"));
+        for _ in 0..10 {
+            if !self.has_data {
+                let _ = fs::remove_dir_all(&data);
             }
-            sleep(Duration::from_millis(100)).await;
+            self.command.env("RNACOS_DATA_DIR", &data).stderr(fs::File::create(&log).unwrap());
+            self.process = Some(self.command.spawn().unwrap());
+            for _ in 0..300 {
+                if self.keeps_a_write().await {
+                    self.has_data = true;
+                    return;
+                }
+                if fs::read_to_string(&log).unwrap().contains("panicked") {
+                    break;
+                }
+                sleep(Duration::from_millis(100)).await;
+            }
+            self.kill();
         }
-        panic!("r-nacos did not start");
+        panic!("r-nacos did not start:\n{}", fs::read_to_string(&log).unwrap());
+    }
+
+    async fn keeps_a_write(&mut self) -> bool {
+        self.token = self.log_in().await.unwrap_or_default();
+        let marker = format!("up-{}", fastrand::u64(..));
+        let fields = [("dataId", marker.as_str()), ("content", "up")];
+        self.call(Method::POST, &fields).await && self.call(Method::GET, &fields).await
     }
 
     /// As `kill -9`.
@@ -91,7 +107,11 @@ impl Server {
 
     /// From the next start, the server knows no document and no token.
     pub(super) fn wipe(&mut self) {
-        self.command.env("RNACOS_DATA_DIR", self.data.path().join("anew"));
+        self.has_data = false;
+    }
+
+    pub(super) fn grpc_port(&self) -> u16 {
+        self.address.rsplit_once(':').unwrap().1.parse::<u16>().unwrap() + 1000
     }
 
     pub(super) fn nacos(&self) -> Nacos {
@@ -101,10 +121,14 @@ impl Server {
     /// Publishes as the Nacos console would, without the code under test.
     pub(super) async fn put(&mut self, data_id: &str, text: &str) {
         let fields = [("dataId", data_id), ("content", text)];
-        if !self.call(Method::POST, &fields).await {
-            self.token = self.log_in().await.unwrap();
-            assert!(self.call(Method::POST, &fields).await);
+        // On a busy machine a short-lived token can run out between the login and the call.
+        for _ in 0..10 {
+            if self.call(Method::POST, &fields).await {
+                return;
+            }
+            self.token = self.log_in().await.unwrap_or_default();
         }
+        panic!("r-nacos refused {data_id}");
     }
 
     pub(super) async fn delete(&self, data_id: &str) {
@@ -134,5 +158,10 @@ impl Drop for Server {
 }
 
 fn client() -> reqwest::Client {
-    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
+    reqwest::Client::builder()
+        .no_proxy()
+        .timeout(Duration::from_secs(30))
+        .tls_certs_only([])
+        .build()
+        .unwrap()
 }
