@@ -6,6 +6,12 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use sentinel_tower::IpNet;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/http.md")]
+struct Manual;
 
 /// The result of running an app.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -80,7 +86,10 @@ impl Delay {
 /// Runs an app with its log, and the error that ends it, on standard error.
 #[tokio::main]
 pub async fn run<F: Parser>(app: impl AsyncFnOnce(F) -> Result) -> ExitCode {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+    // nacos-sdk logs each step, and an absent document as an error. The source reports what matters.
+    let filter =
+        Targets::new().with_default(LevelFilter::INFO).with_target("nacos_sdk", LevelFilter::OFF);
+    tracing_subscriber::fmt().with_writer(std::io::stderr).finish().with(filter).init();
     match app(F::parse()).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

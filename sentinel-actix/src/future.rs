@@ -15,6 +15,9 @@ use sentinel_http::{Ending, Exchange, HeaderText, Judged, QuotaHeaders, Rejectio
 use crate::middleware::{Answer, Hook};
 use crate::{Failure, ResponseBody};
 
+/// What a queued request needs once it has its turn, or is refused after all.
+type Waiter<S> = (Rc<S>, ServiceRequest, Option<Hook<Blocked>>);
+
 pin_project! {
     /// The future of a [`SentinelService`](crate::SentinelService). It owns the request's slot, so
     /// dropping it frees that.
@@ -34,10 +37,25 @@ pin_project! {
     #[project = StateProjection]
     pub(crate) enum State<F, S> {
         // Boxed, so that the requests that do not queue need not carry room for it.
-        Waiting { turn: Pin<Box<Turn>>, call: Option<Box<(Rc<S>, ServiceRequest)>> },
+        Waiting { turn: Pin<Box<Turn>>, call: Option<Box<Waiter<S>>> },
         Running { #[pin] future: F },
         Rejecting { response: Option<ServiceResponse> },
         Answering { answer: Answer },
+    }
+}
+
+impl<F, S> State<F, S> {
+    pub(crate) fn refusing(
+        rejection: Rejection,
+        request: ServiceRequest,
+        on_block: &Option<Hook<Blocked>>,
+    ) -> Self {
+        match on_block {
+            Some(handler) => Self::Answering {
+                answer: handler(request.into_parts().0, rejection.into_blocked()),
+            },
+            None => Self::Rejecting { response: Some(request.into_response(reject(&rejection))) },
+        }
     }
 }
 
@@ -84,9 +102,14 @@ where
                     }
                 }
                 (StateProjection::Waiting { turn, call }, Some(exchange)) => {
-                    exchange.start(ready!(turn.as_mut().poll(cx)));
-                    let (service, request) = *call.take().expect("polled after a panic");
-                    State::Running { future: exchange.run(|| service.call(request)) }
+                    let turn = ready!(turn.as_mut().poll(cx));
+                    let (service, request, on_block) = *call.take().expect("polled after a panic");
+                    match turn.map(|entry| exchange.start(entry)) {
+                        Ok(()) => State::Running { future: exchange.run(|| service.call(request)) },
+                        Err(blocked) => {
+                            State::refusing(exchange.reject(blocked), request, &on_block)
+                        }
+                    }
                 }
                 (StateProjection::Rejecting { response }, _) => {
                     break own(response.take().expect("polled after completion"));
@@ -118,7 +141,7 @@ fn judge<B>(result: &Result<ServiceResponse<B>, Error>, exchange: &mut Exchange)
     exchange.end(Ending::Status(status.as_u16()))
 }
 
-pub(crate) fn reject(rejection: &Rejection) -> HttpResponse {
+fn reject(rejection: &Rejection) -> HttpResponse {
     let status = StatusCode::from_u16(rejection.status()).unwrap_or(StatusCode::TOO_MANY_REQUESTS);
     let mut response = HttpResponse::with_body(status, BoxBody::new(rejection.body()));
     rejection.headers(|name, value| append(response.headers_mut(), name, value));

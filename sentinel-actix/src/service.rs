@@ -5,7 +5,7 @@ use actix_web::body::MessageBody;
 use actix_web::dev::{Service, ServiceRequest, ServiceResponse, forward_ready};
 use sentinel_http::Decision;
 
-use crate::future::{State, reject};
+use crate::future::State;
 use crate::view::View;
 use crate::{ResponseBody, ResponseFuture, SentinelMiddleware};
 
@@ -30,23 +30,18 @@ where
     #[inline]
     fn call(&self, request: ServiceRequest) -> Self::Future {
         let (decision, quota) = self.middleware.guard.check(&View(request.request()));
-        let (state, exchange) = match (decision, &self.middleware.on_block) {
-            (Decision::Pass(mut exchange), _) => {
+        let on_block = &self.middleware.on_block;
+        let (state, exchange) = match decision {
+            Decision::Pass(mut exchange) => {
                 let future = exchange.run(|| self.inner.call(request));
                 (State::Running { future }, Some(exchange))
             }
-            (Decision::Wait(exchange, queued), _) => {
-                let (turn, call) = (Box::pin(queued.into_future()), (self.inner.clone(), request));
+            Decision::Wait(exchange, queued) => {
+                let call = (self.inner.clone(), request, on_block.clone());
+                let turn = Box::pin(queued.into_future());
                 (State::Waiting { turn, call: Some(call.into()) }, Some(exchange))
             }
-            (Decision::Block(rejection), None) => (
-                State::Rejecting { response: Some(request.into_response(reject(&rejection))) },
-                None,
-            ),
-            (Decision::Block(rejection), Some(handler)) => {
-                let answer = handler(request.into_parts().0, rejection.into_blocked());
-                (State::Answering { answer }, None)
-            }
+            Decision::Block(rejection) => (State::refusing(rejection, request, on_block), None),
         };
         ResponseFuture::new(state, exchange, quota, self.middleware.fallback.clone())
     }

@@ -49,6 +49,6 @@ impl RequestView for View<'_> {
         let template = routed.then(|| self.0.match_pattern()).flatten();
         let certain = template.is_some();
         let template = template.or_else(|| self.0.resource_map().match_pattern(self.path()))?;
-        Some(Route { template: template.into(), certain })
+        Some(Route::without_patterns(template, certain))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::context::overwrite;
 use crate::key::Subject;
 use crate::limiter::Ask;
 use crate::resource::Node;
@@ -108,30 +109,22 @@ impl<'a> Call<'a> {
     }
 
     /// Enters now or not at all: a call that would have to queue is refused.
-    #[inline]
+    #[inline(always)]
     pub fn try_enter(self) -> Result<Entry, Blocked> {
-        self.decide(None, false).map(|admission| match admission {
-            Admission::Now(entry) => entry,
-            Admission::Queued(queued) => queued.start(),
-        })
+        self.decide(None, false)
     }
 
     /// Enters, putting the thread to sleep if a rule queues the call. Not for async code.
+    #[inline]
     pub fn enter_blocking(self) -> Result<Entry, Blocked> {
-        self.admit().map(|admission| match admission {
-            Admission::Now(entry) => entry,
-            Admission::Queued(queued) => {
-                std::thread::sleep(queued.wait());
-                queued.start()
-            }
-        })
+        self.admit()?.entry_blocking()
     }
 
     /// Enters, waiting if a rule queues the call. Dropping the future gives its place back.
     #[cfg(feature = "tokio")]
     #[inline]
     pub async fn enter(self) -> Result<Entry, Blocked> {
-        Ok(self.admit()?.entry().await)
+        self.admit()?.entry().await
     }
 
     /// Runs `work` if the rules allow, and records how it turns out. Guarded calls inside it
@@ -151,20 +144,24 @@ impl<'a> Call<'a> {
     }
 
     /// Decides without waiting, and leaves any wait to the caller.
-    #[inline]
+    #[inline(always)]
     pub fn admit(self) -> Result<Admission, Blocked> {
-        self.decide(None, true)
+        self.decide(None, true).map(Admission::new)
     }
 
     /// Like [`admit`](Self::admit), for rules that look at a request.
-    #[inline]
+    #[inline(always)]
     pub fn admit_request(self, request: &dyn Request) -> Result<Admission, Blocked> {
-        self.decide(Some(request), true)
+        self.decide(Some(request), true).map(Admission::new)
     }
 
     /// What each limit that applies to this call has left. It spends nothing.
     pub fn quotas(self, request: Option<&dyn Request>) -> Vec<Quota> {
-        self.with_node(|node| node.quotas(self.subject(request)))
+        let quotas = |node: &Node| node.quotas(self.subject(request));
+        match self.target {
+            Target::Resolved(node) => quotas(node),
+            Target::Named(sentinel, name) => sentinel.with_node(name, quotas),
+        }
     }
 
     /// The context for the work that this call guards, unless that is just the current one.
@@ -172,35 +169,38 @@ impl<'a> Call<'a> {
     pub fn context(&self) -> Option<Context> {
         (self.inbound || self.origin.is_some() || self.entrance.is_some()).then(|| {
             let mut context = Context::current();
-            context.inbound |= self.inbound;
-            context = self.origin.into_iter().fold(context, Context::with_origin);
-            context = self.entrance.into_iter().fold(context, Context::with_entrance);
-            context.via_web |= self.via_web;
+            let inherited = context.edit();
+            inherited.inbound |= self.inbound;
+            if let Some(origin) = self.origin {
+                overwrite(&mut inherited.origin, origin);
+            }
+            if let Some(entrance) = self.entrance {
+                overwrite(&mut inherited.entrance, entrance);
+                inherited.via_web = self.via_web;
+            }
             context
         })
     }
 
-    #[inline]
-    fn decide(&self, request: Option<&dyn Request>, can_wait: bool) -> Result<Admission, Blocked> {
-        let ask = Ask { count: self.count.into(), prioritized: self.prioritized, can_wait };
-        self.with_node(|node| match node.enter_unhindered(ask.count) {
-            Some(entry) => Ok(Admission::Now(entry)),
-            None => node.admit(self.subject(request), ask),
-        })
-    }
-
-    #[inline]
-    fn with_node<T>(&self, work: impl FnOnce(&Node) -> T) -> T {
+    #[inline(always)]
+    fn decide(self, request: Option<&dyn Request>, can_wait: bool) -> Result<Entry, Blocked> {
+        let (count, prioritized) = (self.count.into(), self.prioritized);
+        let describe = move || (self.subject(request), Ask { count, prioritized, can_wait });
         match self.target {
-            Target::Resolved(node) => work(node),
-            Target::Named(sentinel, name) => sentinel.with_node(name, work),
+            Target::Resolved(node) => node.admit(count, describe),
+            Target::Named(sentinel, name) => {
+                sentinel.with_node(name, |node| node.admit(count, describe))
+            }
         }
     }
 
     #[inline]
-    fn subject<'b>(&'b self, request: Option<&'b dyn Request>) -> Subject<'b> {
-        let Self { origin, entrance, via_web, inbound, args, arg_names, .. } = *self;
-        Subject { origin, entrance, via_web, inbound, args, arg_names, request }
+    fn subject<'b>(self, request: Option<&'b dyn Request>) -> Subject<'b>
+    where
+        'a: 'b,
+    {
+        let Self { origin, entrance, via_web, inbound, args, arg_names, .. } = self;
+        Subject { origin, entrance, via_web, inbound, args, arg_names, request, caller: None }
     }
 }
 

@@ -3,16 +3,15 @@
 use std::cell::Cell;
 use std::fmt;
 use std::future::poll_fn;
+use std::mem::ManuallyDrop;
 use std::pin::pin;
-use std::sync::Arc;
 use std::task::Poll;
-use std::time::Duration;
+use std::thread::panicking;
 
-use smallvec::SmallVec;
-
-use crate::clock::{Clock, Nanos};
-use crate::gate::{Completion, Receipt};
-use crate::plan::Plan;
+use crate::clock::{self, Nanos};
+use crate::gate::Completion;
+use crate::held::Held;
+use crate::recycled::Recycled;
 use crate::stats::Lane;
 
 /// How an admitted call turned out.
@@ -28,8 +27,15 @@ pub enum Outcome {
 
 impl Outcome {
     /// Success for `Ok` and failure for `Err`.
+    #[inline]
     pub fn of<T, E>(result: &Result<T, E>) -> Self {
         if result.is_ok() { Self::Success } else { Self::Failure }
+    }
+
+    /// Which of the three counts of [`Stats`](crate::Stats) it goes to.
+    #[inline]
+    pub(crate) fn class(self) -> usize {
+        self as usize
     }
 }
 
@@ -49,30 +55,16 @@ impl Outcome {
 /// # Ok::<(), sentinel_core::Blocked>(())
 /// ```
 pub struct Entry {
-    lane: &'static Lane,
-    clock: Clock,
-    timing: Timing,
+    pub(crate) lane: &'static Lane,
+    /// Without it, the call is timed by the system's coarse clock.
+    pub(crate) held: Recycled<Held>,
+    /// When the call started, or its latency if the clock has been stopped.
+    time: Nanos,
+    stopped: bool,
     /// What a drop will record, or nothing once an outcome has been.
     pending: Option<Outcome>,
     /// Whether the last step of the work ran into a nested call's refusal.
     excused: bool,
-    held: Option<Held>,
-}
-
-#[derive(Clone, Copy)]
-enum Timing {
-    Since(Nanos),
-    Took(Nanos),
-}
-
-impl Timing {
-    #[inline]
-    fn latency(self, now: Nanos) -> Nanos {
-        match self {
-            Self::Since(started) => now.saturating_sub(started),
-            Self::Took(latency) => latency,
-        }
-    }
 }
 
 thread_local! {
@@ -85,31 +77,17 @@ pub(crate) fn note_refusal() {
     REFUSALS.set(REFUSALS.get().wrapping_add(1));
 }
 
-/// What a call owes to gates.
-pub(crate) struct Held {
-    pub(crate) plan: Arc<Plan>,
-    pub(crate) count: u64,
-    pub(crate) receipts: SmallVec<[Receipt; 3]>,
-}
-
 impl Entry {
     #[inline]
-    pub(crate) fn new(
-        lane: &'static Lane,
-        clock: &Clock,
-        started: Nanos,
-        held: Option<Held>,
-    ) -> Self {
-        lane.pass();
+    pub(crate) fn new(lane: &'static Lane, started: Nanos, held: Recycled<Held>) -> Self {
         let pending = Some(Outcome::Success);
-        Self {
-            lane,
-            clock: clock.clone(),
-            timing: Timing::Since(started),
-            pending,
-            excused: false,
-            held,
-        }
+        Self { lane, held, time: started, stopped: false, pending, excused: false }
+    }
+
+    /// Ends a call that was never counted.
+    pub(crate) fn erase(mut self) {
+        drop(self.held.take());
+        std::mem::forget(self);
     }
 
     /// Ends the call as a failure.
@@ -127,11 +105,22 @@ impl Entry {
         }
         let excused = self.excused && outcome == Outcome::Failure;
         let outcome = if excused { Outcome::Cancelled } else { outcome };
-        let now = match &self.held {
-            None => self.clock.recent(),
-            Some(held) => held.complete(outcome, self.timing),
-        };
-        self.lane.complete(outcome, self.timing.latency(now));
+        let now = self.now();
+        let (latency, at_home) = (self.latency(now), self.lane.is_home());
+        if let Some(held) = self.held.get() {
+            held.complete(&Completion { outcome, now, latency, count: held.count, at_home });
+        }
+        self.lane.complete(at_home, outcome, latency);
+    }
+
+    #[inline]
+    fn now(&self) -> Nanos {
+        self.held.get().map_or_else(clock::recent, |held| held.plan().time())
+    }
+
+    #[inline]
+    fn latency(&self, now: Nanos) -> Nanos {
+        if self.stopped { self.time } else { now.saturating_sub(self.time) }
     }
 
     /// Makes a drop without [`record`](Self::record) count as cancelled. Use it for an entry that
@@ -182,7 +171,7 @@ impl Entry {
 
     /// Fixes the latency now, for an outcome that will be known only later.
     pub fn stop_clock(&mut self) {
-        self.timing = Timing::Took(self.timing.latency(self.clock.now()));
+        (self.time, self.stopped) = (self.latency(self.now()), true);
     }
 
     /// Awaits the call's work as [`run`](Self::run) runs it. From here on a drop without
@@ -196,85 +185,36 @@ impl Entry {
 }
 
 impl Drop for Entry {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        if let Some(outcome) = self.pending {
-            self.record(if std::thread::panicking() { Outcome::Failure } else { outcome });
+        let Self { lane, time, stopped, pending, excused, .. } = *self;
+        if self.held.get().is_some() || stopped || excused || !lane.is_home() || panicking() {
+            // A copy, so that the common case can keep the entry in registers.
+            let held = self.held.take();
+            return ManuallyDrop::new(Self { lane, held, time, stopped, pending, excused }).end();
         }
-        if let Some(held) = &self.held {
+        if let Some(outcome) = pending {
+            lane.complete(true, outcome, clock::recent().saturating_sub(time));
+        }
+        lane.release(true);
+    }
+}
+
+impl Entry {
+    #[inline(never)]
+    fn end(&mut self) {
+        if let Some(outcome) = self.pending {
+            self.record(if panicking() { Outcome::Failure } else { outcome });
+        }
+        if let Some(held) = self.held.take().get() {
             held.release();
         }
-        self.lane.release();
+        self.lane.release(self.lane.is_home());
     }
 }
 
 impl fmt::Debug for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Entry").field("on_drop", &self.pending).finish_non_exhaustive()
-    }
-}
-
-impl Held {
-    /// Tells the gates, and returns the time that it read.
-    fn complete(&self, outcome: Outcome, timing: Timing) -> Nanos {
-        let now = self.plan.time();
-        let latency = timing.latency(now);
-        let completion = Completion { outcome, now, latency, count: self.count };
-        self.held().for_each(|receipt| self.plan.gate(receipt).complete(receipt, &completion));
-        now
-    }
-
-    fn release(&self) {
-        self.held().for_each(|receipt| self.plan.gate(receipt).release(receipt));
-    }
-
-    fn held(&self) -> impl Iterator<Item = Receipt> {
-        self.receipts.iter().copied().filter(|receipt| receipt.held)
-    }
-}
-
-/// The engine's yes. The engine never sleeps: where a rule paces calls, it says how long to wait.
-#[derive(Debug)]
-#[must_use]
-pub enum Admission {
-    /// The call may start at once.
-    Now(Entry),
-    /// The call has a place in a queue.
-    Queued(Queued),
-}
-
-/// An admitted call that must wait for its turn. Dropping it gives back all that it took.
-#[derive(Debug)]
-#[must_use]
-pub struct Queued {
-    entry: Option<Entry>,
-    wait: Duration,
-}
-
-impl Queued {
-    pub(crate) fn new(entry: Entry, wait: Nanos) -> Self {
-        Self { entry: Some(entry), wait: Duration::from_nanos(wait) }
-    }
-
-    /// How long to wait, counted from the decision.
-    pub fn wait(&self) -> Duration {
-        self.wait
-    }
-
-    /// Starts the call. Wait first.
-    pub fn start(mut self) -> Entry {
-        self.entry.take().expect("only `start` takes the entry")
-    }
-}
-
-impl Drop for Queued {
-    fn drop(&mut self) {
-        let Some(entry) = &mut self.entry else { return };
-        entry.cancel_on_drop();
-        if let Some(held) = entry.held.take() {
-            for &receipt in held.receipts.iter().rev() {
-                held.plan.gate(receipt).refund(receipt, held.count);
-            }
-        }
     }
 }

@@ -6,11 +6,11 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-use smol_str::{SmolStr, format_smolstr};
+use smol_str::format_smolstr;
 
-use crate::Context;
+use crate::context::named;
 use crate::rules::KeySource;
+use crate::{Caller, Context};
 
 /// A value that per-key limits can count by.
 ///
@@ -31,6 +31,11 @@ use crate::rules::KeySource;
 pub trait Key: Sync {
     /// Calls `found` with the text of each value that this holds.
     fn values(&self, found: &mut dyn FnMut(&str));
+
+    /// The one value, for a type that holds it as text. It is only a faster way to the same.
+    fn as_text(&self) -> Option<&str> {
+        None
+    }
 }
 
 /// A request that rules can take keys from. The HTTP adapters implement it.
@@ -38,6 +43,13 @@ pub trait Request {
     /// Calls `found` with the request's value for `source`, if it has one. Arguments and the
     /// origin come from the [`Call`](crate::Call) if it has them.
     fn key(&self, source: &KeySource, found: &mut dyn FnMut(&str));
+
+    /// The client's address, for the key `ip` and for address ranges.
+    fn address(&self) -> Option<IpAddr> {
+        let mut address = None;
+        self.key(&KeySource::Ip, &mut |text| address = text.parse().ok());
+        address
+    }
 
     /// The method, in upper case, for rules such as `GET /users/{id}`.
     fn method(&self) -> Option<&str> {
@@ -62,15 +74,18 @@ pub(crate) struct Subject<'a> {
     pub(crate) args: &'a [&'a dyn Key],
     pub(crate) arg_names: &'a [&'a str],
     pub(crate) request: Option<&'a dyn Request>,
+    pub(crate) caller: Option<&'a Caller>,
 }
 
 impl<'a> Subject<'a> {
     /// Fills in what the call inherits.
     #[inline]
     pub(crate) fn within(self, context: &'a Context) -> Self {
+        let context = context.inherited();
         Self {
-            origin: self.origin.or(context.origin()),
-            entrance: self.entrance.or(context.entrance()),
+            origin: self.origin.or(named(&context.origin)),
+            entrance: self.entrance.or(named(&context.entrance)),
+            caller: context.caller.as_deref(),
             via_web: self.via_web || (self.entrance.is_none() && context.via_web),
             inbound: self.inbound && !context.inbound,
             ..self
@@ -78,51 +93,77 @@ impl<'a> Subject<'a> {
     }
 
     #[inline]
+    pub(crate) fn address(&self) -> Option<IpAddr> {
+        self.request?.address()
+    }
+
+    #[inline]
     pub(crate) fn values(&self, source: &KeySource, found: &mut dyn FnMut(&str)) {
+        match (source, self.arg(source), self.request) {
+            (KeySource::Origin, ..) => self.origin.into_iter().for_each(found),
+            (KeySource::Ip, ..) => self.address().values(found),
+            (KeySource::Attribute(name), ..) if let Some(caller) = self.caller => {
+                caller.attributes.get(name).values(found);
+            }
+            (_, Some(arg), _) => arg.values(found),
+            (_, None, Some(request)) => request.key(source, found),
+            (_, None, None) => {}
+        }
+    }
+
+    #[inline]
+    pub(crate) fn arg(&self, source: &KeySource) -> Option<&'a dyn Key> {
         let position = match source {
-            KeySource::Origin => return self.origin.into_iter().for_each(found),
             KeySource::Arg(index) if *index >= 0 => Some(*index as usize),
             KeySource::Arg(index) => self.args.len().checked_add_signed(*index as isize),
             KeySource::NamedArg(name) => self.arg_names.iter().position(|known| known == name),
             _ => None,
         };
-        match (position.and_then(|position| self.args.get(position)), self.request) {
-            (Some(arg), _) => arg.values(found),
-            (None, Some(request)) => request.key(source, found),
-            (None, None) => {}
-        }
+        self.args.get(position?).copied()
     }
 }
 
 /// A key as a block reports it. The caller chose its length, so it is cut.
 #[inline]
-pub(crate) fn shortened(value: &str) -> SmolStr {
+pub(crate) fn shortened(value: &str) -> &str {
     const LONGEST: usize = 256;
-    SmolStr::new(&value[..value.floor_char_boundary(LONGEST)])
+    &value[..value.floor_char_boundary(LONGEST)]
 }
 
 /// Implements [`Key`] with one body for several types.
 macro_rules! keys {
     ($generics:tt $($type:ty),+ => |$value:ident, $found:ident| $body:expr) => {
-        $(keys!(@one $generics $type, $value, $found, $body);)+
+        keys!($generics $($type),+ => |$value, $found| $body, text: None);
     };
-    (@one [$($generics:tt)*] $type:ty, $value:ident, $found:ident, $body:expr) => {
+    ($generics:tt $($type:ty),+ => |$value:ident, $found:ident| $body:expr, text: $text:expr) => {
+        $(keys!(@one $generics $type, $value, $found, $body, $text);)+
+    };
+    (@one [$($generics:tt)*] $type:ty, $value:ident, $found:ident, $body:expr, $text:expr) => {
         impl<$($generics)*> Key for $type {
             #[inline]
             fn values(&self, $found: &mut dyn FnMut(&str)) {
                 let $value = self;
                 $body;
             }
+
+            #[inline]
+            #[allow(unused_variables)]
+            fn as_text(&self) -> Option<&str> {
+                let $value = self;
+                $text
+            }
         }
     };
 }
 
-keys!([] str, String, Cow<'_, str> => |text, found| found(text));
+keys!([] str, String, Cow<'_, str> => |text, found| found(text), text: Some(text));
 keys!([] u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize
     => |number, found| found(itoa::Buffer::new().format(*number)));
-keys!([] bool, char, f32, f64 => |value, found| found(&format_smolstr!("{value}")));
-keys!([T: Key + ?Sized] &T, &mut T, Box<T> => |pointer, found| T::values(pointer, found));
-keys!([T: Key + Send + ?Sized] Arc<T> => |pointer, found| T::values(pointer, found));
+keys!([] bool, char, f32, f64, Ipv4Addr => |value, found| found(&format_smolstr!("{value}")));
+keys!([T: Key + ?Sized] &T, &mut T, Box<T>
+    => |pointer, found| T::values(pointer, found), text: T::as_text(pointer));
+keys!([T: Key + Send + ?Sized] Arc<T>
+    => |pointer, found| T::values(pointer, found), text: T::as_text(pointer));
 keys!([T: Key] Option<T>, [T], Vec<T>, VecDeque<T>, BTreeSet<T>
     => |items, found| items.iter().for_each(|item| item.values(found)));
 keys!([T: Key, S: Sync] HashSet<T, S> => |items, found| items.iter().for_each(|item| item.values(found)));
@@ -137,31 +178,18 @@ impl Key for () {
     fn values(&self, _: &mut dyn FnMut(&str)) {}
 }
 
-impl Key for Ipv4Addr {
-    #[inline]
-    fn values(&self, found: &mut dyn FnMut(&str)) {
-        // Several times faster than `Display`, and every per-address limit pays for it.
-        let mut text = SmallVec::<[u8; 16]>::new();
-        for octet in self.octets() {
-            text.extend((octet >= 100).then_some(b'0' + octet / 100));
-            text.extend((octet >= 10).then_some(b'0' + octet / 10 % 10));
-            text.extend([b'0' + octet % 10, b'.']);
-        }
-        found(str::from_utf8(&text[..text.len() - 1]).unwrap_or_default());
-    }
-}
-
 /// One subscriber holds a whole IPv6 /64, so its addresses are one key, such as `2001:db8:0:1::`.
 /// An IPv4-mapped address is its IPv4 form.
 impl Key for IpAddr {
-    #[inline]
     fn values(&self, found: &mut dyn FnMut(&str)) {
-        match self.to_canonical() {
-            Self::V4(address) => address.values(found),
-            Self::V6(address) => {
-                let network = Ipv6Addr::from_bits(address.to_bits() >> 64 << 64);
-                found(&format_smolstr!("{network}"));
-            }
-        }
+        found(&format_smolstr!("{}", subscriber(*self).to_canonical()));
+    }
+}
+
+#[inline]
+pub(crate) fn subscriber(address: IpAddr) -> Ipv6Addr {
+    match address.to_canonical() {
+        IpAddr::V4(address) => address.to_ipv6_mapped(),
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64),
     }
 }

@@ -31,16 +31,21 @@
 #[doc(hidden)]
 #[path = "macro_support/mod.rs"]
 pub mod __private;
+mod admission;
 mod blocked;
 mod breaker;
 mod call;
 mod clock;
+pub mod cluster;
 mod context;
 mod entry;
 mod gate;
+mod held;
 mod key;
 mod limiter;
+mod listeners;
 mod plan;
+mod recycled;
 mod registry;
 mod resource;
 pub mod rules;
@@ -48,23 +53,22 @@ mod sentinel;
 mod stats;
 mod sync;
 mod system;
-#[cfg(feature = "tokio")]
-mod turn;
 
 #[cfg(feature = "macros")]
 pub use sentinel_macros::sentinel_resource;
 
+#[cfg(feature = "tokio")]
+pub use self::admission::turn::Turn;
+pub use self::admission::{Admission, Queued};
 pub use self::blocked::{Blocked, CallError, Quota, Reason};
 pub use self::breaker::{BreakerEvent, BreakerState, CircuitBreaker};
 pub use self::call::Call;
 pub use self::clock::ManualClock;
-pub use self::context::{Context, Scoped};
-pub use self::entry::{Admission, Entry, Outcome, Queued};
+pub use self::context::{Caller, Context, Scoped};
+pub use self::entry::{Entry, Outcome};
 pub use self::key::{Key, Request};
 pub use self::plan::Patterns;
 pub use self::resource::Resource;
 pub use self::sentinel::{Builder, GlobalInUse, Sentinel};
-pub use self::stats::Stats;
+pub use self::stats::{Cohort, KeySample, Latencies, RuleStats, Stats};
 pub use self::system::SystemUsage;
-#[cfg(feature = "tokio")]
-pub use self::turn::Turn;

@@ -39,7 +39,7 @@ impl Registry {
             hasher: RandomState::default(),
             all: RwLock::default(),
             seen: ThreadLocal::new(),
-            overflow: Arc::default(),
+            overflow: Meter::for_many().into(),
             overflowed: Once::new(),
         }
     }
@@ -53,10 +53,16 @@ impl Registry {
     ) -> T {
         let hash = self.hasher.hash_one(name);
         let seen = self.seen.get_or_default();
-        if let Some(node) = seen.borrow().find(hash, |node| node.name() == name) {
-            return work(node);
-        }
-        work(&self.resolve(engine, name, hash, seen))
+        let (known, resolved);
+        known = seen.borrow();
+        work(match known.find(hash, |node| node.name() == name) {
+            Some(node) => node,
+            None => {
+                drop(known);
+                resolved = self.resolve(engine, name, hash, seen);
+                &resolved
+            }
+        })
     }
 
     pub(crate) fn list(&self, engine: &Arc<Engine>) -> Vec<Resource> {

@@ -1,10 +1,9 @@
 //! A named thing to guard, and each thread's view of its rules.
 
-use std::cell::{Ref, RefCell};
+use std::cell::RefCell;
 use std::fmt;
 use std::sync::Arc;
 
-use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 use smol_str::SmolStr;
 use thread_local::ThreadLocal;
@@ -12,13 +11,15 @@ use thread_local::ThreadLocal;
 #[cfg(feature = "tokio")]
 use crate::CallError;
 use crate::call::Target;
+use crate::clock;
 use crate::gate::Lease;
 use crate::key::Subject;
 use crate::limiter::Ask;
-use crate::plan::{Plan, Planner};
+use crate::plan::{Blueprint, Plan, Planner};
+use crate::recycled::Recycled;
 use crate::sentinel::Engine;
 use crate::stats::{Lane, Meter};
-use crate::{Admission, Blocked, Call, CircuitBreaker, Entry, Quota, Stats};
+use crate::{Blocked, Call, CircuitBreaker, Entry, Latencies, Quota, RuleStats, Stats};
 
 /// A resource, resolved once to be entered many times. It follows rule changes, and clones are the
 /// same resource.
@@ -49,7 +50,7 @@ impl Resource {
     }
 
     /// Enters now or not at all: a call that would have to queue is refused.
-    #[inline]
+    #[inline(always)]
     pub fn try_enter(&self) -> Result<Entry, Blocked> {
         self.prepare().try_enter()
     }
@@ -73,7 +74,17 @@ impl Resource {
 
     /// The counts of this resource's calls.
     pub fn stats(&self) -> Stats {
-        self.0.meter.read()
+        self.0.meter.stats()
+    }
+
+    /// How long its calls have taken. Under load each time is right to about 1 ms.
+    pub fn latencies(&self) -> Latencies {
+        self.0.meter.latencies()
+    }
+
+    /// The counts of each rule that has refused a call, or has a dry run or a canary to report on.
+    pub fn rule_stats(&self) -> Vec<RuleStats> {
+        self.0.meter.rules()
     }
 
     /// The circuit breakers that guard this resource under the current rules.
@@ -90,13 +101,14 @@ impl fmt::Debug for Resource {
 
 pub(crate) struct Node {
     engine: Arc<Engine>,
-    views: ThreadLocal<CachePadded<RefCell<View>>>,
+    views: ThreadLocal<Box<RefCell<View>>>,
     name: SmolStr,
     meter: Arc<Meter>,
     planner: Mutex<Planner>,
 }
 
 /// All that a call needs, in memory that only its own thread writes.
+#[repr(align(64))]
 struct View {
     generation: u64,
     lane: &'static Lane,
@@ -126,55 +138,68 @@ impl Node {
         &self.name
     }
 
-    /// The hot path: admits a call that takes no more than this thread's lease.
-    #[inline]
-    pub(crate) fn enter_unhindered(&self, count: u64) -> Option<Entry> {
-        let view = self.views.get()?.try_borrow().ok()?;
-        let lease = match &view.shortcut {
-            _ if view.generation != self.engine.generation() => return None,
-            Shortcut::None => return None,
-            Shortcut::NoRules => None,
-            Shortcut::OnlyLease(lease) => Some(lease),
+    /// The entry may have yet to wait: see [`Admission::new`](crate::Admission::new).
+    #[inline(always)]
+    pub(crate) fn admit<'a>(
+        &self,
+        count: u64,
+        describe: impl FnOnce() -> (Subject<'a>, Ask),
+    ) -> Result<Entry, Blocked> {
+        let view = self.view().borrow();
+        view.lane.occupy();
+        let (now, unhindered) = match &view.shortcut {
+            Shortcut::OnlyLease(lease) => {
+                let now = clock::recent();
+                (now, lease.take(now, count))
+            }
+            Shortcut::NoRules => (clock::recent(), true),
+            Shortcut::None => (view.plan.time(), false),
         };
-        let recent = self.engine.clock.recent();
-        lease
-            .is_none_or(|lease| lease.take(recent, count))
-            .then(|| Entry::new(view.lane, &self.engine.clock, recent, None))
-    }
-
-    pub(crate) fn admit(&self, subject: Subject<'_>, ask: Ask) -> Result<Admission, Blocked> {
-        let view = self.view();
-        view.plan.admit(subject, ask, view.lane)
+        let held = if unhindered {
+            view.lane.pass();
+            Recycled::NONE
+        } else {
+            view.plan.admit(&describe(), now)?
+        };
+        Ok(Entry::new(view.lane, now, held))
     }
 
     pub(crate) fn quotas(&self, subject: Subject<'_>) -> Vec<Quota> {
-        self.view().plan.quotas(subject)
+        self.view().borrow().plan.quotas(subject)
     }
 
-    #[inline]
-    fn view(&self) -> Ref<'_, View> {
-        let view = self.views.get_or(|| RefCell::new(self.new_view()).into());
-        // A key closure that enters this same resource finds the view in use, and keeps it.
-        if view.borrow().generation != self.engine.generation()
-            && let Ok(mut view) = view.try_borrow_mut()
-        {
-            *view = self.new_view();
+    #[inline(always)]
+    fn view(&self) -> &RefCell<View> {
+        match self.views.get() {
+            Some(view) if view.borrow().generation == self.engine.generation() => view,
+            _ => self.renew_view(),
         }
-        view.borrow()
     }
 
     #[cold]
-    fn new_view(&self) -> View {
-        let plan = Arc::new(self.current_plan().for_thread());
+    fn renew_view(&self) -> &RefCell<View> {
+        let Some(view) = self.views.get() else {
+            return self.views.get_or(|| Box::new(self.new_view(self.meter.lane()).into()));
+        };
+        // A key closure that enters this same resource finds the view in use, and keeps it.
+        if let Ok(mut view) = view.try_borrow_mut() {
+            *view = self.new_view(view.lane);
+        }
+        view
+    }
+
+    fn new_view(&self, lane: &'static Lane) -> View {
+        let plan = Arc::new(self.current_plan().for_thread(lane, self.meter.clone()));
         let shortcut = match plan.only_lease() {
+            _ if self.engine.clock.is_manual() => Shortcut::None,
             Some(lease) => Shortcut::OnlyLease(lease.clone()),
             None if plan.is_empty() => Shortcut::NoRules,
             None => Shortcut::None,
         };
-        View { generation: plan.generation, lane: self.meter.lane(), shortcut, plan }
+        View { generation: plan.generation(), lane, shortcut, plan }
     }
 
-    fn current_plan(&self) -> Arc<Plan> {
+    fn current_plan(&self) -> Arc<Blueprint> {
         self.planner.lock().plan(&self.engine, &self.name)
     }
 }

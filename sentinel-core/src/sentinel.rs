@@ -4,19 +4,22 @@ use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
-use crate::breaker::{Listener, Listeners};
+use crate::breaker;
 use crate::call::Target;
 use crate::clock::Clock;
+use crate::cluster::Coordinator;
+use crate::listeners::Listeners;
 use crate::plan::Rulebook;
 use crate::registry::Registry;
 use crate::resource::Node;
 use crate::rules::Rules;
 use crate::system::{Probe, host_probe};
-use crate::{BreakerEvent, Call, ManualClock, Patterns, Resource, SystemUsage};
+use crate::{BreakerEvent, Call, KeySample, ManualClock, Patterns, Resource, SystemUsage};
 
 /// The source that [`Sentinel::load`] stands for.
 const CODE: &str = "code";
@@ -47,13 +50,16 @@ struct Instance {
     loading: Mutex<()>,
 }
 
+pub(crate) type KeyListeners = Listeners<dyn Fn(&KeySample<'_>) + Send + Sync>;
+
 /// What resources need of their instance. It does not point back to them.
 pub(crate) struct Engine {
     /// The rulebook's, where a call can check it with one load.
     generation: AtomicU64,
     pub(crate) clock: Clock,
     pub(crate) rulebook: ArcSwap<Rulebook>,
-    pub(crate) listeners: Arc<Listeners>,
+    pub(crate) listeners: Arc<breaker::Listeners>,
+    pub(crate) key_listeners: Arc<KeyListeners>,
     pub(crate) cold_factor: u32,
     pub(crate) probe: Probe,
 }
@@ -97,12 +103,12 @@ impl Sentinel {
     /// A rule that was there before keeps its state even if its numbers changed: spent quota stays
     /// spent and an open breaker stays open.
     pub fn load_from(&self, source: &str, rules: Rules) {
-        self.replace(source, Some(rules));
+        self.revise(|rulebook| rulebook.with(source, Some(rules)));
     }
 
     /// Removes one source's rules.
     pub fn unload(&self, source: &str) {
-        self.replace(source, None);
+        self.revise(|rulebook| rulebook.with(source, None));
     }
 
     /// The rules in force, with the names of their sources.
@@ -139,7 +145,29 @@ impl Sentinel {
 
     /// Calls `listener` when a circuit breaker changes state, on the thread that changed it.
     pub fn on_breaker_change(&self, listener: impl Fn(&BreakerEvent<'_>) + Send + Sync + 'static) {
-        self.0.engine.listeners.add(&(Arc::new(listener) as Listener));
+        self.0.engine.listeners.add(&(Arc::new(listener) as _));
+    }
+
+    /// Calls `listener`, on the calling thread, with the keys that rules limit or observe. It gets
+    /// those of every call, admitted or not, up to some 20,000 a second on each thread, and a
+    /// weighted random sample beyond that.
+    pub fn on_key(&self, listener: impl Fn(&KeySample<'_>) + Send + Sync + 'static) {
+        self.0.engine.key_listeners.add(&(Arc::new(listener) as _));
+    }
+
+    /// Hands the limits that have `cluster` settings to a coordinator, or takes them back. Without
+    /// one, each node enforces them by itself unless their `local_fallback` is off.
+    pub fn coordinate(&self, coordinator: Option<Arc<dyn Coordinator>>) {
+        self.revise(|rulebook| Some(rulebook.coordinated_by(coordinator)));
+    }
+
+    /// The time since the epoch by this instance's clock, which never goes back.
+    pub fn now(&self) -> Duration {
+        Duration::from_nanos(self.0.engine.clock.now())
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.0.engine
     }
 
     #[inline]
@@ -147,10 +175,10 @@ impl Sentinel {
         self.0.resources.with(&self.0.engine, name, |node| work(node))
     }
 
-    fn replace(&self, source: &str, rules: Option<Rules>) {
+    fn revise(&self, change: impl FnOnce(&Rulebook) -> Option<Rulebook>) {
         let engine = &self.0.engine;
         let _one_at_a_time = self.0.loading.lock();
-        if let Some(rulebook) = engine.rulebook.load_full().with(source, rules) {
+        if let Some(rulebook) = change(&engine.rulebook.load_full()) {
             let generation = rulebook.generation;
             engine.rulebook.store(Arc::new(rulebook));
             engine.generation.store(generation, Release);
@@ -226,6 +254,7 @@ impl Builder {
             clock: Clock::new(self.clock),
             rulebook: ArcSwap::default(),
             listeners: Arc::default(),
+            key_listeners: Arc::default(),
             cold_factor: self.cold_factor,
             probe,
         });

@@ -1,10 +1,52 @@
 //! The primitives that admission is built on, swapped for loom's under `--cfg sentinel_loom`.
 
 #[cfg(not(sentinel_loom))]
-pub(crate) use {parking_lot::Mutex, parking_lot::MutexGuard, std::sync::atomic::AtomicU64};
+pub(crate) use {
+    brief::Mutex, spin::mutex::SpinMutexGuard as MutexGuard, std::sync::atomic::AtomicU64,
+};
 
 #[cfg(sentinel_loom)]
 pub(crate) use {loom::sync::MutexGuard, loom::sync::atomic::AtomicU64, modelled::Mutex};
+
+#[cfg(not(sentinel_loom))]
+mod brief {
+    use std::time::Duration;
+
+    use crossbeam_utils::Backoff;
+    use spin::mutex::{SpinMutex, SpinMutexGuard};
+
+    /// A lock for work of some nanoseconds. Nobody needs waking, so unlocking is a plain store,
+    /// which halves its cost.
+    #[derive(Default)]
+    pub(crate) struct Mutex<T>(SpinMutex<T>);
+
+    impl<T> Mutex<T> {
+        pub(crate) fn new(value: T) -> Self {
+            Self(SpinMutex::new(value))
+        }
+
+        #[inline]
+        pub(crate) fn lock(&self) -> SpinMutexGuard<'_, T> {
+            self.0.try_lock().unwrap_or_else(|| self.wait())
+        }
+
+        /// Spins, yields and then sleeps, so that a holder which lost its core gets one back.
+        #[cold]
+        fn wait(&self) -> SpinMutexGuard<'_, T> {
+            let backoff = Backoff::new();
+            loop {
+                if backoff.is_completed() {
+                    std::thread::sleep(Duration::from_micros(20));
+                } else {
+                    backoff.snooze();
+                }
+                if let Some(guard) = (!self.0.is_locked()).then(|| self.0.try_lock()).flatten() {
+                    return guard;
+                }
+            }
+        }
+    }
+}
 
 #[cfg(sentinel_loom)]
 mod modelled {

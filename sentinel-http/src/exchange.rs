@@ -4,12 +4,17 @@ use std::fmt;
 use std::sync::Arc;
 use std::task::Poll;
 
-use sentinel_core::{Blocked, Context, Entry, Outcome};
+use sentinel_core::{Blocked, Context, Entry, Outcome, Reason};
 
 use crate::Rejection;
-use crate::rejection::Statuses;
 
-pub(crate) type Classifier = Arc<dyn Fn(Ending) -> bool + Send + Sync>;
+/// How endings and blocks are judged, where that is not the default way.
+#[derive(Clone, Default)]
+pub(crate) struct Judging {
+    pub(crate) is_failure: Option<Arc<dyn Fn(Ending) -> bool + Send + Sync>>,
+    /// In the order of [`Reason::ALL`].
+    pub(crate) statuses: [Option<u16>; Reason::ALL.len()],
+}
 
 /// How a request ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +36,7 @@ impl Ending {
 
     /// The default for what counts against circuit breakers: errors, 5xx, and the gRPC codes
     /// `UNKNOWN`, `DEADLINE_EXCEEDED`, `INTERNAL`, `UNAVAILABLE` and `DATA_LOSS`.
+    #[inline]
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Error | Self::Status(500..) | Self::Grpc(2 | 4 | 13..=15))
     }
@@ -57,20 +63,14 @@ pub struct Exchange {
     /// Absent for an exempt request, and for a queued one until it starts.
     entry: Option<Entry>,
     context: Context,
-    classifier: Option<Classifier>,
-    statuses: Statuses,
+    judging: Option<Arc<Judging>>,
     grpc: bool,
 }
 
 impl Exchange {
     #[inline]
-    pub(crate) fn new(
-        context: Context,
-        classifier: Option<Classifier>,
-        statuses: Statuses,
-        grpc: bool,
-    ) -> Self {
-        Self { entry: None, context, classifier, statuses, grpc }
+    pub(crate) fn new(context: Context, judging: Option<Arc<Judging>>, grpc: bool) -> Self {
+        Self { entry: None, context, judging, grpc }
     }
 
     /// Gives the exchange its entry, once the request's turn has come.
@@ -112,7 +112,8 @@ impl Exchange {
     /// Records the request's ending.
     #[inline]
     pub fn end(&mut self, ending: Ending) -> Judged {
-        let failed = self.classifier.as_ref().map_or(ending.is_failure(), |custom| custom(ending));
+        let custom = self.judging.as_ref().and_then(|judging| judging.is_failure.as_ref());
+        let failed = custom.map_or(ending.is_failure(), |custom| custom(ending));
         let met_refusal = self.entry.as_ref().is_some_and(Entry::met_refusal);
         // A refusal further in says nothing about this resource's health, good or bad.
         let outcome = match (met_refusal && !ending.is_success(), failed) {
@@ -124,10 +125,15 @@ impl Exchange {
         if outcome == Outcome::Failure { Judged::Failed } else { Judged::Fine }
     }
 
+    /// The response to a block that came after all, while the request waited for its turn.
+    pub fn reject(&self, blocked: Blocked) -> Rejection {
+        Rejection::new(blocked, self.judging.as_deref(), self.grpc)
+    }
+
     /// Records that the handler returned a block, which gets the status that the options give it.
     pub fn end_with_block(&mut self, blocked: &Blocked) -> Judged {
         self.entry.iter_mut().for_each(|entry| entry.record(Outcome::Cancelled));
-        let rejection = Rejection::new(blocked.clone(), &self.statuses, self.grpc);
+        let rejection = self.reject(blocked.clone());
         let as_it_is = rejection.status() == blocked.reason().status();
         if as_it_is { Judged::Fine } else { Judged::Replace(rejection) }
     }

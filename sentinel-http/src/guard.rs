@@ -56,7 +56,7 @@ impl<R> Guard<R> {
         let grpc = is_grpc(request);
         let exchange = || {
             let context = call.context().unwrap_or_default();
-            Exchange::new(context, options.classifier.clone(), options.statuses, grpc)
+            Exchange::new(context, options.judging.clone(), grpc)
         };
         if options.exempts(request, route, &origin) {
             return (Decision::Pass(exchange()), QuotaHeaders::default());
@@ -69,7 +69,9 @@ impl<R> Guard<R> {
                 Decision::Pass(exchange)
             }
             Ok(Admission::Queued(queued)) => Decision::Wait(exchange(), queued.into()),
-            Err(blocked) => Decision::Block(Rejection::new(blocked, &options.statuses, grpc)),
+            Err(blocked) => {
+                Decision::Block(Rejection::new(blocked, options.judging.as_deref(), grpc))
+            }
         };
         let quotas =
             options.rate_limit_headers.then(|| QuotaHeaders::new(call.quotas(Some(&keys))));

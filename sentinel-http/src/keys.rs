@@ -1,11 +1,12 @@
 //! The keys that rules can take from a request.
 
 use std::borrow::Cow;
+use std::net::IpAddr;
 use std::sync::Once;
 
 use percent_encoding::percent_decode_str;
+use sentinel_core::Request;
 use sentinel_core::rules::KeySource;
-use sentinel_core::{Key, Request};
 
 use crate::view::header;
 use crate::{Options, RequestView, template};
@@ -19,7 +20,6 @@ pub(crate) struct Keys<'a, V: RequestView> {
 impl<V: RequestView> Request for Keys<'_, V> {
     fn key(&self, source: &KeySource, found: &mut dyn FnMut(&str)) {
         let value = match source {
-            KeySource::Ip => return self.address(found),
             KeySource::Cookie(name) => return self.cookie(name, found),
             KeySource::Host => self.host(),
             KeySource::Header(name) => header(self.request, name),
@@ -29,9 +29,22 @@ impl<V: RequestView> Request for Keys<'_, V> {
             }
             KeySource::Arg(index) => self.parameter_at(*index as isize),
             KeySource::Custom(name) => self.custom(name),
-            KeySource::Origin => None,
+            _ => None,
         };
         value.as_deref().map(found);
+    }
+
+    fn address(&self) -> Option<IpAddr> {
+        static WARNED: Once = Once::new();
+        self.options.client_ip(self.request).or_else(|| {
+            WARNED.call_once(|| {
+                tracing::warn!(
+                    "a rule looks at `ip`, but requests have no peer address and count as lacking \
+                     the key; with axum, serve `into_make_service_with_connect_info`"
+                );
+            });
+            None
+        })
     }
 
     fn method(&self) -> Option<&str> {
@@ -44,19 +57,6 @@ impl<V: RequestView> Request for Keys<'_, V> {
 }
 
 impl<V: RequestView> Keys<'_, V> {
-    fn address(&self, found: &mut dyn FnMut(&str)) {
-        static WARNED: Once = Once::new();
-        match self.options.client_ip(self.request) {
-            Some(address) => address.values(found),
-            None => WARNED.call_once(|| {
-                tracing::warn!(
-                    "a rule is keyed by `ip`, but requests have no peer address and count as \
-                     lacking the key; with axum, serve `into_make_service_with_connect_info`"
-                );
-            }),
-        }
-    }
-
     /// In lower case and without a default port, so that one host is one key.
     fn host(&self) -> Option<Cow<'_, str>> {
         let host =

@@ -43,7 +43,7 @@ impl Namer {
         request: &impl RequestView,
         work: impl FnOnce(&str) -> T,
     ) -> T {
-        let route = request.route().map(|route| (template::plain(route.template), route.certain));
+        let route = request.route().map(|route| (route.template, route.certain));
         if let Some((template, true)) = &route
             && !template::is_catch_all(template)
         {

@@ -4,11 +4,10 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use ipnet::IpNet;
-use sentinel_core::Reason;
+use sentinel_core::{Context, Reason};
 
 use crate::client_ip::{Proxies, contains};
-use crate::exchange::Classifier;
-use crate::rejection::Statuses;
+use crate::exchange::Judging;
 use crate::view::header;
 use crate::{Ending, RequestView};
 
@@ -35,8 +34,7 @@ pub struct Options<R> {
     peer: Option<Extract<R, Option<IpAddr>>>,
     proxies: Proxies,
     exemptions: Vec<Exemption<R>>,
-    pub(crate) classifier: Option<Classifier>,
-    pub(crate) statuses: Statuses,
+    pub(crate) judging: Option<Arc<Judging>>,
     pub(crate) rate_limit_headers: bool,
 }
 
@@ -64,8 +62,7 @@ impl<R> Options<R> {
             peer: None,
             proxies: Proxies { trusted: Vec::new(), header: "x-forwarded-for".into() },
             exemptions: Vec::new(),
-            classifier: None,
-            statuses: Reason::ALL.map(Reason::status),
+            judging: None,
             rate_limit_headers: false,
         }
     }
@@ -146,8 +143,12 @@ impl<R> Options<R> {
     }
 
     /// Decides what counts against circuit breakers, instead of [`Ending::is_failure`].
-    pub fn failure_if(self, is_failure: impl Fn(Ending) -> bool + Send + Sync + 'static) -> Self {
-        Self { classifier: Some(Arc::new(is_failure)), ..self }
+    pub fn failure_if(
+        mut self,
+        is_failure: impl Fn(Ending) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.judging_mut().is_failure = Some(Arc::new(is_failure));
+        self
     }
 
     /// Answers blocks of one kind with another status.
@@ -157,13 +158,17 @@ impl<R> Options<R> {
     /// If `status` is not from 200 to 599.
     pub fn status(mut self, reason: Reason, status: u16) -> Self {
         assert!((200..600).contains(&status), "{status} is not a final HTTP status");
-        self.statuses[reason as usize] = status;
+        self.judging_mut().statuses[reason as usize] = Some(status);
         self
     }
 
     /// Adds the IETF `RateLimit` and `RateLimit-Policy` headers to responses.
     pub fn rate_limit_headers(self) -> Self {
         Self { rate_limit_headers: true, ..self }
+    }
+
+    fn judging_mut(&mut self) -> &mut Judging {
+        Arc::make_mut(self.judging.get_or_insert_default())
     }
 
     fn exempt(mut self, exemption: Exemption<R>) -> Self {
@@ -176,7 +181,12 @@ impl<R> Options<R> {
         &self,
         request: &'a impl RequestView<Native = R>,
     ) -> Option<Cow<'a, str>> {
-        match self.origin.as_ref()? {
+        let from = self.origin.as_ref()?;
+        // A checked caller is the origin already.
+        if Context::with_current(|context| context.caller().is_some()) {
+            return None;
+        }
+        match from {
             OriginFrom::Header(name) => header(request, name),
             OriginFrom::Closure(origin) => origin(request.native()).map(Cow::Owned),
         }
@@ -202,6 +212,9 @@ impl<R> Options<R> {
                 None => path == request.path() || path == route,
             },
             Exemption::Method(method) => method == request.method(),
+            Exemption::Origin(name) if origin.is_empty() => {
+                Context::with_current(|context| context.origin() == Some(name))
+            }
             Exemption::Origin(name) => name == origin,
             Exemption::Clients(clients) => {
                 self.client_ip(request).is_some_and(|client| contains(clients, client))

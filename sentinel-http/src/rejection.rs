@@ -2,8 +2,7 @@
 
 use sentinel_core::{Blocked, Reason};
 
-/// The HTTP status for each reason, in the order of [`Reason::ALL`].
-pub(crate) type Statuses = [u16; Reason::ALL.len()];
+use crate::exchange::Judging;
 
 const PERMISSION_DENIED: u64 = 7;
 const RESOURCE_EXHAUSTED: u64 = 8;
@@ -44,8 +43,10 @@ pub struct Rejection {
 
 impl Rejection {
     #[inline]
-    pub(crate) fn new(blocked: Blocked, statuses: &Statuses, grpc: bool) -> Self {
-        let status = if grpc { 200 } else { statuses[blocked.reason() as usize] };
+    pub(crate) fn new(blocked: Blocked, judging: Option<&Judging>, grpc: bool) -> Self {
+        let reason = blocked.reason();
+        let custom = judging.and_then(|judging| judging.statuses[reason as usize]);
+        let status = if grpc { 200 } else { custom.unwrap_or(reason.status()) };
         Self { blocked, status, grpc }
     }
 

@@ -17,7 +17,7 @@ fn next_parameter(template: &str) -> Option<(&str, &str, &str)> {
 /// Drops actix's patterns, so that one rule fits both frameworks: `{id:\d+}` becomes `{id}`, and
 /// `{rest:.*}` and `{rest}*` become `{*rest}`.
 pub(crate) fn plain(template: Cow<'_, str>) -> Cow<'_, str> {
-    if !template.contains(':') && !template.ends_with('*') {
+    if !template.bytes().any(|byte| byte == b':') && !template.ends_with('*') {
         return template;
     }
     let (mut plain, mut rest) = (String::new(), &*template);
@@ -31,8 +31,10 @@ pub(crate) fn plain(template: Cow<'_, str>) -> Cow<'_, str> {
 }
 
 /// Whether the template takes the rest of a path, whatever it is.
+#[inline]
 pub(crate) fn is_catch_all(template: &str) -> bool {
-    template.rsplit_once('{').is_some_and(|(_, last)| last.starts_with('*'))
+    let last = || template.bytes().rposition(|byte| byte == b'{');
+    template.ends_with('}') && last().is_some_and(|at| template.as_bytes()[at + 1] == b'*')
 }
 
 /// How much of a template is fixed text.

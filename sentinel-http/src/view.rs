@@ -40,6 +40,15 @@ pub struct Route<'a> {
     pub certain: bool,
 }
 
+impl<'a> Route<'a> {
+    /// A route whose template may hold actix's patterns. They are dropped, so that one rule fits
+    /// every framework.
+    #[inline]
+    pub fn without_patterns(template: impl Into<Cow<'a, str>>, certain: bool) -> Self {
+        Self { template: crate::template::plain(template.into()), certain }
+    }
+}
+
 /// The first value of a header as text.
 pub(crate) fn header<'a>(request: &'a impl RequestView, name: &str) -> Option<Cow<'a, str>> {
     request.headers(name).next().map(String::from_utf8_lossy)

@@ -30,8 +30,17 @@ pub(crate) fn expand(options: &Options, mut function: Function) -> Result<TokenS
     }
 
     let (admission, admitted, refused) = (guard.admission(), guard.admitted(), guard.refused());
+    let turn = guard.function.is_async().then(|| {
+        hygienic! {
+            let admission = match admission {
+                ::core::result::Result::Ok(admission) => admission.entry().await,
+                ::core::result::Result::Err(blocked) => ::core::result::Result::Err(blocked),
+            };
+        }
+    });
     Ok(guard.function.around(hygienic! {
         let admission = #admission;
+        #turn
         match admission {
             ::core::result::Result::Ok(entry) => { #admitted }
             ::core::result::Result::Err(blocked) => { #refused }
@@ -174,7 +183,7 @@ impl Guard<'_> {
         }
         // Pinning it here keeps `observe` from holding a second copy of the body's state.
         hygienic! {
-            let mut entry = entry.entry().await;
+            let mut entry = entry;
             let result = {
                 #(#lent)*
                 let work = ::core::pin::pin!(#work);

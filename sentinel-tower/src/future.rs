@@ -12,11 +12,14 @@ use sentinel_http::{Ending, Exchange, HeaderText, Judged, QuotaHeaders, Rejectio
 use tower_service::Service;
 
 use crate::body::grpc_ending;
-use crate::hooks::Answer;
+use crate::hooks::{Answer, BlockHandler};
 use crate::{Failure, Fallback, ResponseBody};
 
 /// A fallback, with the head of the request that it may have to answer.
 type Standby<E> = Option<Box<(Fallback<E>, Parts)>>;
+
+/// What a queued request needs once it has its turn, or is refused after all.
+type Waiter<S, B> = (S, Request<B>, Option<BlockHandler>);
 
 pin_project! {
     /// The future of a [`SentinelService`](crate::SentinelService). It owns the request's slot, so
@@ -26,7 +29,7 @@ pin_project! {
         S: Service<Request<B>>,
     {
         #[pin]
-        state: State<S::Future, (S, Request<B>)>,
+        state: State<S::Future, Waiter<S, B>>,
         exchange: Option<Exchange>,
         quota: QuotaHeaders,
         fallback: Standby<S::Error>,
@@ -44,10 +47,23 @@ pin_project! {
     }
 }
 
+impl<F, C> State<F, C> {
+    pub(crate) fn refusing(
+        rejection: Rejection,
+        head: Parts,
+        on_block: &Option<BlockHandler>,
+    ) -> Self {
+        match on_block {
+            Some(handler) => Self::Answering { answer: handler(head, rejection.into_blocked()) },
+            None => Self::Rejecting { rejection },
+        }
+    }
+}
+
 impl<S: Service<Request<B>>, B> ResponseFuture<S, B> {
     #[inline]
     pub(crate) fn new(
-        state: State<S::Future, (S, Request<B>)>,
+        state: State<S::Future, Waiter<S, B>>,
         exchange: Option<Exchange>,
         quota: QuotaHeaders,
         fallback: Standby<S::Error>,
@@ -87,9 +103,17 @@ where
                     }
                 }
                 (StateProjection::Waiting { turn, call }, Some(exchange)) => {
-                    exchange.start(ready!(turn.as_mut().poll(cx)));
-                    let (mut service, request) = *call.take().expect("polled after a panic");
-                    State::Running { future: exchange.run(|| service.call(request)) }
+                    let turn = ready!(turn.as_mut().poll(cx));
+                    let (mut service, request, on_block) =
+                        *call.take().expect("polled after a panic");
+                    match turn.map(|entry| exchange.start(entry)) {
+                        Ok(()) => State::Running { future: exchange.run(|| service.call(request)) },
+                        Err(blocked) => State::refusing(
+                            exchange.reject(blocked),
+                            request.into_parts().0,
+                            &on_block,
+                        ),
+                    }
                 }
                 (StateProjection::Rejecting { rejection }, exchange) => {
                     *exchange = None;

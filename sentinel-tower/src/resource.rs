@@ -220,7 +220,10 @@ where
                 StateProjection::Waiting { turn, call } => {
                     let entry = ready!(turn.poll(cx));
                     let (mut service, request) = call.take().expect("polled after a panic");
-                    this.state.set(State::start(entry, &mut service, request));
+                    this.state.set(match entry {
+                        Ok(entry) => State::start(entry, &mut service, request),
+                        Err(blocked) => State::Refused { blocked },
+                    });
                 }
                 StateProjection::Running { future, entry } => {
                     let result = ready!(entry.poll(|| future.poll(cx)));

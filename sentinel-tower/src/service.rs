@@ -39,20 +39,19 @@ where
         let (decision, quota) = self.layer.guard.check(&View(&head));
         let fallback = self.layer.on_failure.fallback();
         let fallback = fallback.map(|fallback| Box::new((fallback.clone(), head.clone())));
-        let (state, exchange) = match (decision, &self.layer.on_block) {
-            (Decision::Pass(mut exchange), _) => {
+        let on_block = &self.layer.on_block;
+        let (state, exchange) = match decision {
+            Decision::Pass(mut exchange) => {
                 let future = exchange.run(|| self.inner.call(Request::from_parts(head, body)));
                 (State::Running { future }, Some(exchange))
             }
-            (Decision::Wait(exchange, queued), _) => {
-                let call = (take_ready(&mut self.inner), Request::from_parts(head, body));
+            Decision::Wait(exchange, queued) => {
+                let request = Request::from_parts(head, body);
+                let call = (take_ready(&mut self.inner), request, on_block.clone());
                 let turn = Box::pin(queued.into_future());
                 (State::Waiting { turn, call: Some(call.into()) }, Some(exchange))
             }
-            (Decision::Block(rejection), None) => (State::Rejecting { rejection }, None),
-            (Decision::Block(rejection), Some(handler)) => {
-                (State::Answering { answer: handler(head, rejection.into_blocked()) }, None)
-            }
+            Decision::Block(rejection) => (State::refusing(rejection, head, on_block), None),
         };
         ResponseFuture::new(state, exchange, quota, fallback)
     }

@@ -18,6 +18,7 @@ async fn get_user(Path(id): Path<u64>) -> Reply {
     }
 }
 
+#[expect(clippy::needless_pass_by_value, reason = "a block handler is given the block")]
 fn busy(Path(id): Path<u64>, blocked: Blocked) -> Reply {
     let advice = format!("ask for user {id} again in {} s", blocked.retry_after_secs());
     Err((StatusCode::TOO_MANY_REQUESTS, advice))

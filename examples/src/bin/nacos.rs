@@ -8,8 +8,6 @@ use sentinel_core::Sentinel;
 use sentinel_datasource::Sources;
 use sentinel_examples::{Flags, Result};
 use sentinel_tower::SentinelLayer;
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
 /// A web app under the rules that Nacos holds for the app `demo`
 #[derive(Parser)]
@@ -21,14 +19,11 @@ struct NacosFlags {
     common: Flags,
 }
 
-#[tokio::main]
-async fn main() -> Result {
-    let NacosFlags { nacos, common: flags } = NacosFlags::parse();
-    // nacos-sdk logs each step, and an absent document as an error. The source reports what matters.
-    let filter =
-        Targets::new().with_default(LevelFilter::INFO).with_target("nacos_sdk", LevelFilter::OFF);
-    tracing_subscriber::fmt().with_writer(std::io::stderr).finish().with(filter).init();
+fn main() -> std::process::ExitCode {
+    sentinel_examples::run(app)
+}
 
+async fn app(NacosFlags { nacos, common: flags }: NacosFlags) -> Result {
     let sentinel = Sentinel::new();
     let sources = Sources::new(format!("nacos://{nacos}#app=demo")).and(flags.rules.clone());
     let _watch = sentinel_datasource::watch(&sentinel, sources).await?;

@@ -1,5 +1,6 @@
 //! Why a call was refused.
 
+mod refusal;
 mod response;
 
 use std::fmt;
@@ -8,7 +9,9 @@ use std::time::Duration;
 
 use smol_str::SmolStr;
 
-use crate::gate::Refusal;
+use self::refusal::Details;
+pub(crate) use self::refusal::Refusal;
+use crate::recycled::Recycled;
 use crate::rules::Amount;
 
 /// The kind of rule that refused a call, in the order in which rules are checked.
@@ -85,57 +88,68 @@ pub(crate) struct Cause {
 /// assert!(blocked.retry_after().is_some_and(|wait| wait.as_secs() > 86_000));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
-pub struct Blocked {
-    cause: Arc<Cause>,
-    retry_after: Option<u64>,
-    key: Option<SmolStr>,
-}
+pub struct Blocked(Recycled<Details>);
 
 impl Blocked {
     #[inline]
-    pub(crate) fn new(cause: &Arc<Cause>, refusal: Refusal) -> Self {
-        let cause = match refusal.overridden {
-            None => cause.clone(),
-            limit => Arc::new(Cause { limit, ..Cause::clone(cause) }),
-        };
-        Self { cause, retry_after: refusal.retry_after, key: refusal.key }
+    fn details(&self) -> &Details {
+        self.0.get().expect("a block is made with its details")
+    }
+
+    #[inline]
+    fn cause(&self) -> &Arc<Cause> {
+        self.details().cause.as_ref().expect("a block is made with its cause")
     }
 
     /// The kind of rule.
+    #[inline]
     pub fn reason(&self) -> Reason {
-        self.cause.reason
+        self.cause().reason
     }
 
     /// The resource that was called.
+    #[inline]
     pub fn resource(&self) -> &str {
-        &self.cause.resource
+        &self.cause().resource
     }
 
     /// The rule's name, or else its place in its document, such as `resources[0].limits[1]`.
+    #[inline]
     pub fn rule(&self) -> &str {
-        &self.cause.rule
+        &self.cause().rule
     }
 
     /// The source that the rule was loaded from.
+    #[inline]
     pub fn rule_source(&self) -> &str {
-        &self.cause.source
+        &self.cause().source
     }
 
     /// The key or origin that was refused, cut to 256 bytes. It may be a credential, so `Display`
     /// and `Debug` leave it out.
+    #[inline]
     pub fn key(&self) -> Option<&str> {
-        self.key.as_deref()
+        self.details().key()
     }
 
     /// The limit that was reached: a rate, or a count of calls in flight.
+    #[inline]
     pub fn limit(&self) -> Option<Amount> {
-        self.cause.limit
+        self.details().overridden.or(self.cause().limit)
     }
 
     /// How long until this rule would let the call pass, if time alone decides that.
+    #[inline]
     pub fn retry_after(&self) -> Option<Duration> {
-        self.retry_after.map(Duration::from_nanos)
+        self.details().retry_after.map(Duration::from_nanos)
+    }
+}
+
+impl Clone for Blocked {
+    fn clone(&self) -> Self {
+        let details = self.details();
+        let refusal = Refusal::after(details.retry_after).of_key(details.key());
+        refusal.overridden(details.overridden).by(self.cause())
     }
 }
 

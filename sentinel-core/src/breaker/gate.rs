@@ -12,10 +12,27 @@ use crate::clock::Clock;
 use crate::gate::{Attempt, Completion, Gate, Receipt, Refusal};
 use crate::plan::AnyState;
 use crate::rules::{Breaker, Force};
+use crate::stats::Count;
 use crate::sync::{AtomicU64, Mutex};
 
-/// Good calls that one thread has yet to report.
-type Unreported = Arc<CachePadded<AtomicU64>>;
+/// The good calls of one thread, which the machine learns of only when they matter.
+#[derive(Default)]
+#[repr(align(64))]
+struct Unreported {
+    calls: Count,
+    reported: AtomicU64,
+}
+
+impl Unreported {
+    fn report(&self) -> u64 {
+        let calls = self.calls.get();
+        calls - self.reported.swap(calls, Relaxed)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.calls.get() == self.reported.load(Relaxed)
+    }
+}
 
 /// A breaker's state, which outlives changes to its rule.
 #[derive(Default)]
@@ -23,7 +40,7 @@ struct Circuit {
     /// Copies of the machine's, for reading without the lock.
     shut_until: AtomicU64,
     calm_until: AtomicU64,
-    locked: CachePadded<Mutex<(Machine, Vec<Unreported>)>>,
+    locked: CachePadded<Mutex<(Machine, Vec<Arc<Unreported>>)>>,
 }
 
 #[derive(Clone)]
@@ -32,7 +49,7 @@ pub(crate) struct BreakerGate {
     /// The rule's own `force`, which overrides the machine and leaves it alone.
     pinned: Option<Force>,
     circuit: Arc<Circuit>,
-    unreported: Option<Unreported>,
+    unreported: Option<Arc<Unreported>>,
     pub(super) cause: Arc<Cause>,
     clock: Clock,
     listeners: Arc<Listeners>,
@@ -59,11 +76,12 @@ impl BreakerGate {
     }
 
     /// Works the machine under its lock, then publishes the result.
+    #[inline(never)]
     fn change<T>(&self, work: impl FnOnce(&mut Machine, &dyn Fn() -> u64) -> T) -> T {
         let mut locked = self.circuit.locked.lock();
         let (machine, threads) = &mut *locked;
         let from = machine.state();
-        let result = work(machine, &|| threads.iter().map(|calls| calls.swap(0, Relaxed)).sum());
+        let result = work(machine, &|| threads.iter().map(|calls| calls.report()).sum());
         let to = machine.state();
         self.circuit.shut_until.store(machine.shut_until(), Relaxed);
         self.circuit.calm_until.store(machine.calm_until(&self.settings), Relaxed);
@@ -79,7 +97,7 @@ impl BreakerGate {
 impl Gate for BreakerGate {
     fn admit(&self, attempt: &mut Attempt<'_>) -> Result<(), Refusal> {
         let ticket = match (self.pinned, self.circuit.shut_until.load(Relaxed)) {
-            (Some(Force::Open), _) => return Err(Refusal::default()),
+            (Some(Force::Open), _) => return Err(Refusal::after(None)),
             (Some(Force::Closed), _) => return Ok(()),
             (None, 0) => NO_PROBE,
             (None, until) => {
@@ -107,7 +125,7 @@ impl Gate for BreakerGate {
             (NO_PROBE, Some(false), Some(unreported))
                 if call.now < self.circuit.calm_until.load(Relaxed) =>
             {
-                unreported.fetch_add(1, Relaxed);
+                unreported.calls.add(call.at_home, 1);
             }
             (NO_PROBE, Some(bad), _) => {
                 self.change(|machine, late| {
@@ -121,9 +139,9 @@ impl Gate for BreakerGate {
     }
 
     fn for_thread(&self) -> Option<Arc<dyn Gate>> {
-        let unreported = Unreported::default();
+        let unreported = Arc::<Unreported>::default();
         let threads = &mut self.circuit.locked.lock().1;
-        threads.retain(|calls| Arc::strong_count(calls) > 1 || calls.load(Relaxed) > 0);
+        threads.retain(|calls| Arc::strong_count(calls) > 1 || !calls.is_empty());
         threads.push(unreported.clone());
         Some(Arc::new(Self { unreported: Some(unreported), ..self.clone() }))
     }

@@ -6,9 +6,8 @@ mod machine;
 use std::fmt;
 use std::sync::Arc;
 
-use arc_swap::ArcSwap;
-
 pub(crate) use self::gate::BreakerGate;
+use crate::listeners;
 use crate::rules::Force;
 
 /// Where a circuit breaker stands.
@@ -87,22 +86,15 @@ impl fmt::Debug for CircuitBreaker {
     }
 }
 
-pub(crate) type Listener = Arc<dyn Fn(&BreakerEvent<'_>) + Send + Sync>;
-
-#[derive(Default)]
-pub(crate) struct Listeners(ArcSwap<Vec<Listener>>);
+pub(crate) type Listeners = listeners::Listeners<dyn Fn(&BreakerEvent<'_>) + Send + Sync>;
 
 impl Listeners {
-    pub(crate) fn add(&self, listener: &Listener) {
-        self.0.rcu(|others| [others, std::slice::from_ref(listener)].concat());
-    }
-
     fn tell(&self, event: &BreakerEvent<'_>) {
         let BreakerEvent { resource, rule, from, to } = *event;
         match to {
             BreakerState::Open => tracing::warn!(resource, rule, ?from, "circuit breaker opened"),
             _ => tracing::info!(resource, rule, ?from, ?to, "circuit breaker changed state"),
         }
-        self.0.load().iter().for_each(|listener| listener(event));
+        self.each(|listener| listener(event));
     }
 }

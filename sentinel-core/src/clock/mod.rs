@@ -7,6 +7,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+pub(crate) use self::system::recent;
+
 /// A moment since the epoch, or a span, in nanoseconds.
 pub(crate) type Nanos = u64;
 
@@ -82,18 +84,16 @@ impl Clock {
         Self(manual)
     }
 
+    pub(crate) fn is_manual(&self) -> bool {
+        self.0.is_some()
+    }
+
     #[inline]
     pub(crate) fn now(&self) -> Nanos {
         self.0.as_ref().map_or_else(system::now, |manual| manual.0.load(Relaxed))
     }
 
-    /// A cheaper reading that under load is about a millisecond old, or more if the tick is late.
-    #[inline]
-    pub(crate) fn recent(&self) -> Nanos {
-        self.0.as_ref().map_or_else(system::recent, |manual| manual.0.load(Relaxed))
-    }
-
-    /// The latest that the true time can have been when [`recent`](Self::recent) gave `reading`.
+    /// The latest that the true time can have been when [`recent`] gave `reading`.
     pub(crate) fn latest_for(&self, reading: Nanos, now: Nanos) -> Nanos {
         match self.0 {
             Some(_) => reading,

@@ -55,8 +55,9 @@ pub(super) fn now() -> Nanos {
     anchor.since_epoch + anchor.clock.delta_as_nanos(anchor.counter, anchor.clock.raw())
 }
 
+/// A cheaper reading that under load is about a millisecond old, or more if the tick is late.
 #[inline]
-pub(super) fn recent() -> Nanos {
+pub(crate) fn recent() -> Nanos {
     match TICKED.load(Relaxed) {
         0 => now_while_resting(),
         ticked => ticked,

@@ -1,7 +1,6 @@
 use foldhash::HashSet;
 
 use super::{Attempt, Gate, Refusal};
-use crate::key::shortened;
 
 /// An allow list or a deny list of origins.
 pub(crate) struct Authority {
@@ -15,6 +14,6 @@ impl Gate for Authority {
         if origin.is_some_and(|origin| self.origins.contains(origin)) == self.allows {
             return Ok(());
         }
-        Err(Refusal { key: origin.map(shortened), ..Refusal::default() })
+        Err(Refusal::after(None).of_key(origin))
     }
 }

@@ -9,7 +9,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use append_only_vec::AppendOnlyVec;
 use crossbeam_utils::CachePadded;
-use smallvec::SmallVec;
 
 use crate::sync::{Mutex, MutexGuard};
 
@@ -17,21 +16,82 @@ const KEYS_PER_SET: usize = 2;
 /// A full table evicts from a set that has this many keys, so it holds at most four times its
 /// nominal capacity.
 const FULL_SET: usize = 8;
+/// Below this many keys even idle ones stay: they are cheaper to find than to add again, and they
+/// keep the table large enough for threads not to meet.
+const FEW_KEYS: usize = 16_384;
 /// The bit of a fingerprint that records whether the key has been refused.
 const REFUSED: u64 = 1 << 63;
 
+/// The tag of a slot that holds no key.
+const VACANT: u64 = 0;
+/// As many one-word states as fit a cache line beside their tags and the lock.
+const INLINE: usize = 3;
+
 pub(super) struct KeyTable<S> {
-    sets: AppendOnlyVec<Mutex<Set<S>>>,
+    sets: AppendOnlyVec<Line<S>>,
     keys: CachePadded<AtomicUsize>,
     splitting: Mutex<()>,
 }
 
-/// Slots from the least to the most recently added or refused.
-type Set<S> = SmallVec<[Slot<S>; 3]>;
+#[derive(Default)]
+#[repr(align(64))]
+struct Line<S>(Mutex<Set<S>>);
 
-struct Slot<S> {
-    tag: u64,
-    state: S,
+#[derive(Default)]
+struct Set<S> {
+    tags: [u64; INLINE],
+    states: [S; INLINE],
+    #[expect(clippy::box_collection, reason = "one word keeps the set in its cache line")]
+    spilled: Option<Box<Vec<(u64, S)>>>,
+}
+
+impl<S: Default> Set<S> {
+    #[inline]
+    fn find(&mut self, fingerprint: u64) -> Option<(&mut u64, &mut S)> {
+        // Which slot it is cannot be predicted, so the search has no branch.
+        let hits = self.tags.iter().enumerate();
+        let hit: usize =
+            hits.map(|(at, tag)| (at + 1) * usize::from(tag & !REFUSED == fingerprint)).sum();
+        if let Some(at) = hit.checked_sub(1).filter(|&at| at < INLINE) {
+            return Some((&mut self.tags[at], &mut self.states[at]));
+        }
+        let mut spilled = self.spilled.as_mut()?.iter_mut();
+        spilled.find(|(tag, _)| tag & !REFUSED == fingerprint).map(|(tag, state)| (tag, state))
+    }
+
+    fn len(&self) -> usize {
+        let spilled = self.spilled.as_ref().map_or(0, |spilled| spilled.len());
+        self.tags.iter().filter(|&&tag| tag != VACANT).count() + spilled
+    }
+
+    fn push(&mut self, tag: u64, state: S) {
+        match self.tags.iter().position(|&tag| tag == VACANT) {
+            Some(at) => (self.tags[at], self.states[at]) = (tag, state),
+            None => {
+                let spilled = self.spilled.get_or_insert_default();
+                spilled.reserve_exact(1);
+                spilled.push((tag, state));
+            }
+        }
+    }
+
+    /// Drops the keys that `keep` turns down. It may take their states.
+    fn retain(&mut self, mut keep: impl FnMut(u64, &mut S) -> bool) {
+        if let Some(spilled) = &mut self.spilled {
+            spilled.retain_mut(|(tag, state)| keep(*tag, state));
+        }
+        for (tag, state) in self.tags.iter_mut().zip(&mut self.states) {
+            if *tag != VACANT && !keep(*tag, state) {
+                (*tag, *state) = Default::default();
+            }
+            if *tag == VACANT
+                && let Some(next) = self.spilled.as_mut().and_then(|spilled| spilled.pop())
+            {
+                (*tag, *state) = next;
+            }
+        }
+        self.spilled.take_if(|spilled| spilled.is_empty());
+    }
 }
 
 /// How much would be lost by forgetting a key.
@@ -51,10 +111,10 @@ pub(super) struct Locked<'a, S> {
     fingerprint: u64,
 }
 
-impl<S> Default for KeyTable<S> {
+impl<S: Default> Default for KeyTable<S> {
     fn default() -> Self {
         let sets = AppendOnlyVec::new();
-        sets.push(Mutex::default());
+        sets.push(Line::default());
         Self { sets, keys: CachePadded::default(), splitting: Mutex::default() }
     }
 }
@@ -64,18 +124,18 @@ impl<S> Default for KeyTable<S> {
 fn address(fingerprint: u64, sets: usize) -> usize {
     let mask = usize::MAX >> sets.leading_zeros();
     let index = fingerprint as usize & mask;
-    if index < sets { index } else { index & (mask >> 1) }
+    std::hint::select_unpredictable(index < sets, index, index & (mask >> 1))
 }
 
-impl<S> KeyTable<S> {
+impl<S: Default> KeyTable<S> {
     #[inline]
     pub(super) fn lock(&self, fingerprint: u64) -> Locked<'_, S> {
         loop {
             let sets = self.sets.len();
-            let set = self.sets[address(fingerprint, sets)].lock();
+            let set = self.sets[address(fingerprint, sets)].0.lock();
             // The set may have been split while this thread waited for it.
             if self.sets.len() == sets {
-                return Locked { table: self, set, fingerprint: fingerprint & !REFUSED };
+                return Locked { table: self, set, fingerprint };
             }
         }
     }
@@ -91,36 +151,35 @@ impl<S> KeyTable<S> {
             return;
         }
         let new = self.sets.len();
-        let mut old = self.sets[address(new as u64, new)].lock();
-        let (moved, kept): (Set<S>, Set<S>) =
-            old.drain(..).partition(|slot| address(slot.tag, new + 1) == new);
-        *old = kept;
-        self.sets.push(Mutex::new(moved));
+        let mut old = self.sets[address(new as u64, new)].0.lock();
+        let mut moved = Set::default();
+        old.retain(|tag, state| {
+            let moves = address(tag, new + 1) == new;
+            if moves {
+                moved.push(tag, std::mem::take(state));
+            }
+            !moves
+        });
+        self.sets.push(Line(Mutex::new(moved)));
     }
 
     #[cfg(test)]
     pub(super) fn len(&self) -> usize {
-        self.sets.iter().map(|set| set.lock().len()).sum()
+        self.sets.iter().map(|set| set.0.lock().len()).sum()
     }
 }
 
-impl<S> Locked<'_, S> {
-    #[inline]
-    fn position(&self) -> Option<usize> {
-        self.set.iter().position(|slot| slot.tag & !REFUSED == self.fingerprint)
-    }
-
+impl<S: Default> Locked<'_, S> {
     #[inline]
     pub(super) fn get(&mut self) -> Option<&mut S> {
-        let index = self.position()?;
-        Some(&mut self.set[index].state)
+        self.set.find(self.fingerprint).map(|(_, state)| state)
     }
 
-    /// Makes the key the last in its set to be evicted.
+    /// Makes the key outlast those that have spent as much but have not been refused.
+    #[inline]
     pub(super) fn mark_refused(&mut self) {
-        if let Some(index) = self.position() {
-            self.set[index].tag |= REFUSED;
-            self.set[index..].rotate_left(1);
+        if let Some((tag, _)) = self.set.find(self.fingerprint) {
+            *tag |= REFUSED;
         }
     }
 
@@ -132,28 +191,32 @@ impl<S> Locked<'_, S> {
         max_keys: usize,
         worth: impl Fn(u64, &mut S) -> Worth,
     ) {
-        let before = self.set.len();
+        let (before, keys) = (self.set.len(), self.table.keys.load(Relaxed));
+        if keys >= max_keys.min(FEW_KEYS) {
+            self.tidy(keys >= max_keys, worth);
+        }
+        self.set.push(self.fingerprint, state);
+        if self.set.len() != before {
+            self.table.keys.fetch_add(self.set.len().wrapping_sub(before), Relaxed);
+        }
+    }
+
+    fn tidy(&mut self, is_full: bool, worth: impl Fn(u64, &mut S) -> Worth) {
         let mut cheapest = None;
-        let mut index = 0;
-        self.set.retain(|slot| {
-            let rank = (worth(slot.tag & !REFUSED, &mut slot.state), slot.tag & REFUSED);
+        self.set.retain(|tag, state| {
+            let rank = (worth(tag & !REFUSED, state), tag & REFUSED);
             if let Worth::Spent(_) = rank.0
                 && cheapest.is_none_or(|(least, _)| rank < least)
             {
-                cheapest = Some((rank, index));
+                cheapest = Some((rank, tag));
             }
-            index += usize::from(rank.0 != Worth::Nothing);
             rank.0 != Worth::Nothing
         });
         if self.set.len() >= FULL_SET
-            && self.table.keys.load(Relaxed) >= max_keys
-            && let Some((_, index)) = cheapest
+            && is_full
+            && let Some((_, evicted)) = cheapest
         {
-            self.set.remove(index);
-        }
-        self.set.push(Slot { tag: self.fingerprint, state });
-        if self.set.len() != before {
-            self.table.keys.fetch_add(self.set.len().wrapping_sub(before), Relaxed);
+            self.set.retain(|tag, _| tag != evicted);
         }
     }
 }
@@ -161,7 +224,7 @@ impl<S> Locked<'_, S> {
 /// A key's stand-in: 63 bits of a hash whose seed no one outside the process knows.
 #[inline]
 pub(super) fn fingerprint(hash: u64) -> u64 {
-    hash & !REFUSED
+    (hash & !REFUSED).max(VACANT + 1)
 }
 
 #[cfg(all(test, not(sentinel_loom)))]
@@ -195,9 +258,9 @@ mod tests {
     }
 
     #[test]
-    fn stays_tiny_while_keys_are_worth_nothing() {
+    fn stays_small_while_keys_are_worth_nothing() {
         let table = KeyTable::default();
-        fill(&table, 50_000, 1_000, Worth::Nothing);
-        assert_eq!(table.len(), 1);
+        fill(&table, 200_000, 100_000, Worth::Nothing);
+        assert!(table.len() <= FEW_KEYS + 100, "{} keys", table.len());
     }
 }

@@ -1,6 +1,5 @@
 //! Admission under every interleaving of two threads. Run with `--cfg sentinel_loom`.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -107,7 +106,7 @@ fn a_key_keeps_its_state_while_its_set_is_split() {
         let parts = vec![KeySource::Origin];
         let keying = Keying { parts, only: None, missing: MissingKey::Share, max_keys: 8 };
         let state = AnyState::default();
-        let gate = Arc::new(Keyed::new(window(1.0), BTreeMap::new(), keying, &state, frozen()));
+        let gate = Arc::new(Keyed::new(window(1.0), [].into_iter(), keying, &state, frozen()));
         for key in ["a", "b"] {
             take_as(&*gate, Some(key), 1).unwrap();
         }
@@ -127,7 +126,8 @@ fn one_of_two_calls_becomes_the_probe() {
         let cause = Cause { reason: Reason::Degrade, resource, source, rule: name, limit: None };
         let (state, time) = (AnyState::default(), Clock::new(Some(clock.clone())));
         let gate = Arc::new(BreakerGate::new(&rule, &state, cause.into(), time, Arc::default()));
-        let failure = Completion { outcome: Outcome::Failure, now: 0, latency: 0, count: 1 };
+        let failure =
+            Completion { outcome: Outcome::Failure, now: 0, latency: 0, count: 1, at_home: true };
         gate.complete(take(&*gate, 1).unwrap(), &failure);
         clock.advance(rule.open_for());
         let theirs = gate.clone();

@@ -3,21 +3,25 @@
 mod authority;
 mod key_table;
 mod keyed;
+mod keying;
 mod lease;
 #[cfg(all(test, sentinel_loom))]
 mod loom_tests;
+mod remote;
 mod shared;
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use smol_str::SmolStr;
 
 pub(crate) use self::authority::Authority;
-pub(crate) use self::keyed::{Keyed, Keying};
+pub(crate) use self::keyed::Keyed;
+pub(crate) use self::keying::{Keying, Value, each_text};
 pub(crate) use self::lease::Lease;
+pub(crate) use self::remote::{Question, Remote};
 pub(crate) use self::shared::{Role, Shared};
 use crate::Outcome;
+pub(crate) use crate::blocked::Refusal;
 use crate::clock::{Clock, Nanos};
 use crate::key::Subject;
 use crate::limiter::{Ask, Limiter};
@@ -67,17 +71,29 @@ pub(crate) struct Attempt<'a> {
     pub(crate) step: u32,
     /// The longest wait that a gate has asked for.
     pub(crate) wait: Nanos,
+    /// Whether the entry needs its receipts, because one is held or the call has to wait.
+    pub(crate) must_hold: bool,
     pub(crate) receipts: SmallVec<[Receipt; 16]>,
+    pub(crate) questions: Vec<Question>,
 }
 
 impl<'a> Attempt<'a> {
     #[inline]
     pub(crate) fn new(subject: &'a Subject<'a>, ask: Ask, recent: Nanos) -> Self {
-        Self { subject, ask, recent, step: 0, wait: 0, receipts: SmallVec::new() }
+        let (receipts, questions) = (SmallVec::new(), Vec::new());
+        Self { subject, ask, recent, step: 0, wait: 0, must_hold: false, receipts, questions }
+    }
+
+    #[inline]
+    pub(crate) fn queue_for(&mut self, wait: Nanos) {
+        if wait > self.wait {
+            (self.wait, self.must_hold) = (wait, true);
+        }
     }
 
     #[inline]
     pub(crate) fn keep(&mut self, held: bool, key: u64, at: Nanos) {
+        self.must_hold |= held;
         self.receipts.push(Receipt { step: self.step, held, key, at });
     }
 }
@@ -93,27 +109,14 @@ pub(crate) struct Receipt {
     pub(crate) at: Nanos,
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Refusal {
-    pub(crate) retry_after: Option<Nanos>,
-    pub(crate) key: Option<SmolStr>,
-    /// The key's own limit, where it is not the rule's.
-    pub(crate) overridden: Option<Amount>,
-}
-
-impl Refusal {
-    #[inline]
-    pub(crate) fn until(retry_at: Option<Nanos>, now: Nanos) -> Self {
-        Self { retry_after: retry_at.map(|at| at.saturating_sub(now)), ..Self::default() }
-    }
-}
-
 #[derive(Debug)]
 pub(crate) struct Completion {
     pub(crate) outcome: Outcome,
     pub(crate) now: Nanos,
     pub(crate) latency: Nanos,
     pub(crate) count: u64,
+    /// Whether the call ends on the thread that its copy of the plan belongs to.
+    pub(crate) at_home: bool,
 }
 
 #[derive(Debug)]

@@ -39,10 +39,19 @@ impl<L: Limiter> Shared<L> {
         Self { limiter, ledger: state.get(), role, clock, lease: None }
     }
 
+    #[inline]
     fn books<R>(&self, work: impl FnOnce(&mut Books<'_, L>) -> R) -> R {
         let ledger = &mut *self.ledger.lock();
         let now = time_to_decide::<L>(&self.clock);
         work(&mut Books { ledger, limiter: &self.limiter, clock: &self.clock, now })
+    }
+
+    /// Works on the state, given the time and the permits that are spent but not yet in it.
+    pub(crate) fn inspect<R>(&self, work: impl FnOnce(&mut L::State, Nanos, u64) -> R) -> R {
+        self.books(|books| {
+            let unsettled = books.ledger.unsettled();
+            work(&mut books.ledger.state, books.now, unsettled)
+        })
     }
 
     /// Refuses without the lock while the last refusal stands: the path that runs under attack.
@@ -57,6 +66,7 @@ impl<L: Limiter> Shared<L> {
         if now < until { Err(Refusal::until(Some(until), now)) } else { Ok(()) }
     }
 
+    #[inline(never)]
     fn admit_locked(&self, attempt: &mut Attempt<'_>) -> Result<(), Refusal> {
         let ask = attempt.ask;
         let (verdict, now) = self.books(|books| {
@@ -77,7 +87,7 @@ impl<L: Limiter> Shared<L> {
             (verdict, now)
         });
         let start = verdict.map_err(|retry_at| Refusal::until(retry_at, now))?;
-        attempt.wait = attempt.wait.max(start - now);
+        attempt.queue_for(start - now);
         if self.role != Role::Check || start > now {
             attempt.keep(L::HELD, 0, start);
         }
@@ -123,10 +133,7 @@ impl<L: Limiter> Gate for Shared<L> {
 
     fn balance(&self, _: &Subject<'_>) -> Option<Balance> {
         (self.role != Role::Count && self.limiter.has_quota()).then(|| {
-            self.books(|books| {
-                let unsettled = books.ledger.unsettled();
-                Balance::of(&self.limiter, &mut books.ledger.state, books.now, unsettled)
-            })
+            self.inspect(|state, now, unsettled| Balance::of(&self.limiter, state, now, unsettled))
         })
     }
 

@@ -62,6 +62,9 @@ impl Limiter for JavaBucket {
         // A refill since the call has already made up for it.
         if at + self.period >= tokens.dry_until {
             tokens.spent = tokens.spent.saturating_sub(count);
+            if tokens.spent == 0 {
+                *tokens = Tokens::default();
+            }
         }
     }
 

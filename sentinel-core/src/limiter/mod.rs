@@ -9,6 +9,7 @@ mod java_bucket;
 mod java_window;
 mod pacing;
 mod sliding_window;
+mod supply;
 mod token_bucket;
 mod warm_up;
 
@@ -20,6 +21,7 @@ pub(crate) use self::java_bucket::JavaBucket;
 pub(crate) use self::java_window::JavaWindow;
 pub(crate) use self::pacing::{Pacing, Rounding};
 pub(crate) use self::sliding_window::SlidingWindow;
+pub(crate) use self::supply::Supply;
 pub(crate) use self::token_bucket::TokenBucket;
 pub(crate) use self::warm_up::{Ramp, RampMeter, Warming};
 use crate::clock::Nanos;

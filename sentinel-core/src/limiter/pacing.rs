@@ -30,6 +30,8 @@ impl Rounding {
 #[derive(Debug, Default)]
 pub(crate) struct Queue {
     last_slot: Option<Nanos>,
+    /// What `last_slot` was before the newest call took it, until that is undone.
+    slot_before: Option<Option<Nanos>>,
     /// Slots that cancelled waiters gave up, with their costs. Later calls move into them.
     vacant: BTreeMap<Nanos, Nanos>,
 }
@@ -75,7 +77,7 @@ impl Limiter for Pacing {
     }
 
     fn charge(&self, queue: &mut Queue, at: Nanos, count: u64) {
-        queue.last_slot = Some(queue.next_slot(at, self.cost(count)));
+        queue.slot_before = Some(queue.last_slot.replace(queue.next_slot(at, self.cost(count))));
     }
 
     fn refund(&self, queue: &mut Queue, slot: Nanos, count: u64) {
@@ -88,7 +90,8 @@ impl Limiter for Pacing {
             return;
         }
         loop {
-            queue.last_slot = queue.last_slot.and_then(|last| last.checked_sub(cost));
+            let a_cost_earlier = queue.last_slot.and_then(|last| last.checked_sub(cost));
+            queue.last_slot = queue.slot_before.take().unwrap_or(a_cost_earlier);
             match queue.last_slot.and_then(|last| queue.vacant.remove(&last)) {
                 Some(vacant_cost) => cost = vacant_cost,
                 None => break,
@@ -116,7 +119,7 @@ impl Limiter for Pacing {
         }
         match vacancy {
             Some(slot) => drop(queue.vacant.remove(&slot)),
-            None => queue.last_slot = Some(slot),
+            None => queue.slot_before = Some(queue.last_slot.replace(slot)),
         }
         Ok(slot)
     }

@@ -1,4 +1,4 @@
-use super::{Limiter, time_for, whole_count};
+use super::{Ask, Limiter, Verdict, time_for, whole_count};
 use crate::clock::{MILLISECOND, Nanos, end_of_step};
 use crate::rules::Rate;
 
@@ -45,6 +45,17 @@ impl Limiter for TokenBucket {
     fn frees_at(&self, full_at: &Nanos, now: Nanos, count: u64) -> Option<Nanos> {
         let still_spent = self.spent(&mut { *full_at }, now).checked_sub(count)?;
         Some(full_at - still_spent * self.per_token)
+    }
+
+    /// The default's decision, without its divisions.
+    #[inline]
+    fn take(&self, full_at: &mut Nanos, now: Nanos, ask: Ask) -> Verdict {
+        let room = self.capacity.checked_sub(ask.count).ok_or(None)? * self.per_token;
+        if *full_at > now + room {
+            return Err(Some(*full_at - room));
+        }
+        *full_at = now.max(*full_at) + ask.count * self.per_token;
+        Ok(now)
     }
 
     fn lease_until(&self, now: Nanos) -> Option<Nanos> {

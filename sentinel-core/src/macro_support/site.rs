@@ -7,7 +7,6 @@ use tokio::runtime::Handle;
 use super::keys::{Found, Unusable};
 use crate::key::Subject;
 use crate::limiter::Ask;
-use crate::resource::Node;
 use crate::rules::KeySource;
 use crate::{Admission, Blocked, Context, Entry, Request, Resource, Sentinel};
 
@@ -48,43 +47,42 @@ impl Site {
     }
 
     /// Decides on an async function's call. `instance` is given if it can differ between calls.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&self, instance: Option<&Sentinel>, keys: Keys<'_>) -> Result<Admission, Blocked> {
-        self.with_node(instance, |node| match node.enter_unhindered(1) {
-            Some(entry) => Ok(Admission::Now(entry)),
-            None => self.ask(node, keys, true),
-        })
+        self.decide(instance, keys, || true).map(Admission::new)
     }
 
     /// Enters for a sync function. It sleeps in a queue only outside a runtime, or if `blocking`.
-    #[inline]
+    #[inline(always)]
     pub fn enter(
         &self,
         instance: Option<&Sentinel>,
         keys: Keys<'_>,
         blocking: bool,
     ) -> Result<Entry, Blocked> {
-        self.with_node(instance, |node| match node.enter_unhindered(1) {
-            Some(entry) => Ok(entry),
-            None => self.ask(node, keys, blocking || !in_runtime()).map(sleep_until_turn),
-        })
+        Admission::new(self.decide(instance, keys, || blocking || !in_runtime())?).entry_blocking()
     }
 
-    #[inline]
-    fn with_node<T>(&self, instance: Option<&Sentinel>, work: impl FnOnce(&Node) -> T) -> T {
+    #[inline(always)]
+    fn decide(
+        &self,
+        instance: Option<&Sentinel>,
+        keys: Keys<'_>,
+        can_wait: impl FnOnce() -> bool,
+    ) -> Result<Entry, Blocked> {
+        let arguments = Arguments { site: self, keys };
+        let call = || {
+            let request = Some(&arguments as _);
+            let subject = Subject { inbound: self.inbound, request, ..Subject::default() };
+            (subject, Ask { count: 1, prioritized: false, can_wait: can_wait() })
+        };
         match instance {
             // Remembering it here would keep the first caller's instance alive for good.
-            Some(instance) => instance.with_node(self.name, work),
-            None => work(&self.resource.get_or_init(|| (self.instance)().resource(self.name)).0),
+            Some(instance) => instance.with_node(self.name, |node| node.admit(1, call)),
+            None => {
+                self.resource.get_or_init(|| (self.instance)().resource(self.name)).0.admit(1, call)
+            }
         }
-    }
-
-    #[inline]
-    fn ask(&self, node: &Node, keys: Keys<'_>, can_wait: bool) -> Result<Admission, Blocked> {
-        let arguments = Arguments { site: self, keys };
-        let subject =
-            Subject { inbound: self.inbound, request: Some(&arguments), ..Subject::default() };
-        node.admit(subject, Ask { count: 1, prioritized: false, can_wait })
     }
 }
 
@@ -94,21 +92,12 @@ fn in_runtime() -> bool {
     tokio::task::try_id().is_some() || Handle::try_current().is_ok()
 }
 
-#[inline]
-fn sleep_until_turn(admission: Admission) -> Entry {
-    match admission {
-        Admission::Now(entry) => entry,
-        Admission::Queued(queued) => {
-            std::thread::sleep(queued.wait());
-            queued.start()
-        }
-    }
-}
-
 /// The context for the body of an inbound function.
 #[inline]
 pub fn inbound() -> Context {
-    Context { inbound: true, ..Context::current() }
+    let mut context = Context::current();
+    context.edit().inbound = true;
+    context
 }
 
 /// One call's arguments. Unlike `Call::args` they need not be `Sync`, and have names that take no

@@ -1,18 +1,18 @@
 //! From a limit in the rule model to its gates.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::state::{AnyState, RuleState};
+use crate::Reason;
 use crate::clock::nanos;
-use crate::gate::{Gate, Keyed, Keying, Role, Shared};
+use crate::cluster::{ClusterLimit, Coordinator};
+use crate::gate::{Gate, Keyed, Keying, Remote, Role, Shared};
 use crate::limiter::{
     InFlight, JavaBucket, JavaWindow, Limiter, Pacing, Ramp, RampMeter, Rounding, SlidingWindow,
     TokenBucket, Warming,
 };
 use crate::rules::{Algorithm, Amount, KeySource, Limit, Origin, Rate};
 use crate::sentinel::Engine;
-use crate::{Key, Reason};
 
 pub(super) fn reason(limit: &Limit) -> Reason {
     let hot_parameter = [Algorithm::JavaParamBucket, Algorithm::JavaParamPacing];
@@ -71,6 +71,15 @@ impl LimitGates<'_> {
                 Pacing::new(rate, max_wait.saturating_sub(1), Rounding::Milliseconds)
             }),
         }
+    }
+
+    pub(super) fn remote(&self, cluster: &dyn Coordinator, resource: &str) -> Vec<Arc<dyn Gate>> {
+        // A token server counts only what it is asked for.
+        if self.role == Role::Count {
+            return Vec::new();
+        }
+        let allowance = cluster.join(ClusterLimit { limit: self.limit, resource });
+        vec![Arc::new(Remote::new(allowance, self.keying(false)))]
     }
 
     fn concurrency(&self) -> Arc<dyn Gate> {
@@ -136,9 +145,9 @@ impl LimitGates<'_> {
             return Arc::new(Shared::new(limiter, state, role, clock));
         };
         let overrides = self.limit.overrides.iter();
-        let overrides = overrides
-            .filter_map(|(value, &amount)| Some((self.as_key(value), overridden(amount)?)));
-        Arc::new(Keyed::new(limiter, overrides.collect(), keying, state, clock))
+        let overrides =
+            overrides.filter_map(|(value, &amount)| Some((value.as_str(), overridden(amount)?)));
+        Arc::new(Keyed::new(limiter, overrides, keying, state, clock))
     }
 
     fn keying(&self, per_other_origin: bool) -> Option<Keying> {
@@ -152,17 +161,6 @@ impl LimitGates<'_> {
         };
         let (only, missing) = (limit.only.clone(), limit.missing_key);
         Some(Keying { parts, only, missing, max_keys: limit.max_keys() })
-    }
-
-    /// An override's value as calls will spell it: addresses and hosts have many spellings.
-    fn as_key(&self, value: &str) -> String {
-        let mut key = value.to_owned();
-        match (&self.limit.key[..], value.parse::<IpAddr>()) {
-            ([KeySource::Ip], Ok(address)) => address.values(&mut |text| text.clone_into(&mut key)),
-            ([KeySource::Host], _) => key.make_ascii_lowercase(),
-            _ => {}
-        }
-        key
     }
 }
 

@@ -8,9 +8,11 @@ mod rulebook;
 mod select;
 mod state;
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+
+use smol_str::SmolStr;
 
 use self::condition::Condition;
 pub use self::patterns::Patterns;
@@ -19,31 +21,50 @@ pub(crate) use self::rulebook::Rulebook;
 pub(crate) use self::state::AnyState;
 use self::state::RuleState;
 use crate::blocked::Cause;
-use crate::clock::{Clock, Nanos};
-use crate::entry::{Held, note_refusal};
-use crate::gate::{Attempt, Gate, Lease, Receipt};
-use crate::key::Subject;
+use crate::clock::{self, Clock, Nanos};
+use crate::entry::note_refusal;
+use crate::gate::{Attempt, Gate, Lease, Receipt, Refusal, each_text};
+use crate::held::Held;
+use crate::key::{Subject, shortened};
 use crate::limiter::Ask;
-use crate::stats::Lane;
-use crate::{Admission, Blocked, CircuitBreaker, Context, Entry, Queued, Quota};
+use crate::recycled::Recycled;
+use crate::rules::KeySource;
+use crate::sentinel::{Engine, KeyListeners};
+use crate::stats::{Lane, Meter, Tally, sampler};
+use crate::{Blocked, CircuitBreaker, Context, KeySample, Quota};
 
-pub(crate) struct Plan {
-    pub(crate) generation: u64,
+/// What the planner compiles, and each thread makes its own [`Plan`] from.
+pub(crate) struct Blueprint {
+    generation: u64,
+    resource: SmolStr,
     steps: Vec<Step>,
     clock: Clock,
     /// Whether any step may need the origin or entrance that a call inherits.
     reads_context: bool,
-    /// Whether any step judges latency, and so cannot do with the coarse clock.
+    /// Whether calls cannot be timed by the coarse clock, as where a step judges latency.
     times_calls: bool,
     pub(crate) breakers: Vec<CircuitBreaker>,
     /// The limits that measure this resource's traffic.
     related: Vec<Arc<RuleState>>,
+    /// The keys whose values are reported.
+    watched: Vec<Vec<KeySource>>,
+    key_listeners: Arc<KeyListeners>,
+}
+
+/// A copy whose leases, counters and reference counts no other thread touches.
+pub(crate) struct Plan {
+    steps: Box<[Step]>,
+    blueprint: Arc<Blueprint>,
+    lane: &'static Lane,
+    /// Keeps the lane from being reused under a call that has yet to be counted.
+    _meter: Arc<Meter>,
 }
 
 struct Step {
     gate: Arc<dyn Gate>,
     when: Box<[Condition]>,
     cause: Arc<Cause>,
+    tally: OnceLock<Arc<Tally>>,
 }
 
 impl Step {
@@ -53,21 +74,23 @@ impl Step {
     }
 }
 
-impl Plan {
-    fn empty(generation: u64, clock: Clock) -> Self {
+impl Blueprint {
+    fn empty(generation: u64, engine: &Engine, resource: &SmolStr) -> Self {
         Self {
             generation,
+            resource: resource.clone(),
             steps: Vec::new(),
-            clock,
+            clock: engine.clock.clone(),
             reads_context: false,
-            times_calls: false,
+            times_calls: engine.clock.is_manual(),
             breakers: Vec::new(),
             related: Vec::new(),
+            watched: Vec::new(),
+            key_listeners: engine.key_listeners.clone(),
         }
     }
 
-    /// A copy whose leases and reference counts no other thread touches.
-    pub(crate) fn for_thread(&self) -> Self {
+    pub(crate) fn for_thread(self: Arc<Self>, lane: &'static Lane, meter: Arc<Meter>) -> Plan {
         for state in &self.related {
             state.related_entered.store(true, Relaxed);
         }
@@ -75,20 +98,39 @@ impl Plan {
             gate: step.gate.for_thread().unwrap_or_else(|| step.gate.clone()),
             when: step.when.clone(),
             cause: Arc::new(Cause::clone(&step.cause)),
+            tally: OnceLock::new(),
         });
-        let Self { reads_context, times_calls, .. } = *self;
-        let empty = Self::empty(self.generation, self.clock.clone());
-        Self { steps: steps.collect(), reads_context, times_calls, ..empty }
+        Plan { steps: steps.collect(), blueprint: self, lane, _meter: meter }
+    }
+
+    #[cold]
+    fn report_keys(&self, subject: &Subject<'_>, weight: u32) {
+        let resource = &self.resource;
+        self.key_listeners.each(|listener| {
+            for key in &self.watched {
+                each_text(key, subject, &mut |value| {
+                    listener(&KeySample { resource, key, value: shortened(value), weight });
+                });
+            }
+        });
+    }
+}
+
+impl Plan {
+    pub(crate) fn generation(&self) -> u64 {
+        self.blueprint.generation
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.steps.is_empty()
+        self.steps.is_empty() && self.blueprint.watched.is_empty()
     }
 
     /// The lease of the only step, if it has one and applies to every call.
     pub(crate) fn only_lease(&self) -> Option<&Arc<Lease>> {
         match &self.steps[..] {
-            [step] if step.when.is_empty() => step.gate.lease(),
+            [step] if step.when.is_empty() && self.blueprint.watched.is_empty() => {
+                step.gate.lease()
+            }
             _ => None,
         }
     }
@@ -101,43 +143,79 @@ impl Plan {
     /// The time for measuring a call's latency.
     #[inline]
     pub(crate) fn time(&self) -> Nanos {
-        if self.times_calls { self.clock.now() } else { self.clock.recent() }
+        if self.blueprint.times_calls { self.precise_time() } else { clock::recent() }
+    }
+
+    fn precise_time(&self) -> Nanos {
+        self.blueprint.clock.now()
     }
 
     /// Takes from every gate, or from none.
-    #[inline]
     pub(crate) fn admit(
         self: &Arc<Self>,
-        subject: Subject<'_>,
+        (subject, ask): &(Subject<'_>, Ask),
+        now: Nanos,
+    ) -> Result<Recycled<Held>, Blocked> {
+        if self.blueprint.reads_context {
+            return self.walk_in_context(subject, *ask, now);
+        }
+        self.walk(subject, *ask, now)
+    }
+
+    #[inline(never)]
+    fn walk_in_context(
+        self: &Arc<Self>,
+        subject: &Subject<'_>,
         ask: Ask,
-        lane: &'static Lane,
-    ) -> Result<Admission, Blocked> {
-        let context = self.reads_context.then(Context::current);
-        let subject = context.as_ref().map_or(subject, |context| subject.within(context));
-        let mut attempt = Attempt::new(&subject, ask, self.time());
-        for (index, step) in self.steps.iter().enumerate() {
-            attempt.step = index as u32;
-            if step.applies_to(&subject)
+        now: Nanos,
+    ) -> Result<Recycled<Held>, Blocked> {
+        Context::with_current(|context| self.walk(&subject.within(context), ask, now))
+    }
+
+    #[inline(always)]
+    fn walk(
+        self: &Arc<Self>,
+        subject: &Subject<'_>,
+        ask: Ask,
+        now: Nanos,
+    ) -> Result<Recycled<Held>, Blocked> {
+        if !self.blueprint.watched.is_empty()
+            && let Some(weight) = sampler::pick(now)
+        {
+            self.blueprint.report_keys(subject, weight);
+        }
+        let mut attempt = Attempt::new(subject, ask, now);
+        attempt.must_hold = self.blueprint.times_calls;
+        for step in &self.steps {
+            if step.applies_to(subject)
                 && let Err(refusal) = step.gate.admit(&mut attempt)
             {
                 attempt.receipts.iter().rev().for_each(|&it| self.gate(it).undo(it, ask.count));
-                lane.block(step.cause.reason);
-                note_refusal();
-                return Err(Blocked::new(&step.cause, refusal));
+                return Err(self.refuse(attempt.step, refusal));
             }
+            attempt.step += 1;
         }
-        // A queued call keeps every receipt, as it may yet be cancelled.
-        let kept = attempt.receipts.iter().copied().filter(|it| it.held || attempt.wait > 0);
-        let held = kept.clone().next().map(|_| Held {
-            plan: self.clone(),
-            count: ask.count,
-            receipts: kept.collect(),
-        });
-        let entry = Entry::new(lane, &self.clock, attempt.recent, held);
-        Ok(match attempt.wait {
-            0 => Admission::Now(entry),
-            wait => Admission::Queued(Queued::new(entry, wait)),
-        })
+        if attempt.questions.is_empty() {
+            self.lane.pass();
+        }
+        Ok(if attempt.must_hold { Held::of(self, &mut attempt) } else { Recycled::NONE })
+    }
+
+    /// Counts a step's refusal.
+    #[inline]
+    pub(crate) fn refuse(&self, step: u32, refusal: Refusal) -> Blocked {
+        let (step, at_home) = (&self.steps[step as usize], self.lane.is_home());
+        let (blocked, tally) = (refusal.by(&step.cause), self.tally(step));
+        self.lane.block(at_home, step.cause.reason);
+        tally.blocked.add(at_home, 1);
+        blocked.key().inspect(|key| tally.note_key(key));
+        note_refusal();
+        blocked
+    }
+
+    #[inline]
+    fn tally<'a>(&self, step: &'a Step) -> &'a Tally {
+        step.tally.get_or_init(|| self.lane.tallies.of(&step.cause))
     }
 
     pub(crate) fn quotas(&self, subject: Subject<'_>) -> Vec<Quota> {

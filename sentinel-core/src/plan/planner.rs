@@ -1,6 +1,6 @@
 //! Compiles one resource's plan from the rulebook.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 use smol_str::SmolStr;
@@ -10,7 +10,7 @@ use super::limit::{self, LimitGates};
 use super::rulebook::{Document, Rulebook};
 use super::select::{Matches, Selected};
 use super::state::RuleState;
-use super::{Plan, Step};
+use super::{Blueprint, Step};
 use crate::blocked::Cause;
 use crate::breaker::BreakerGate;
 use crate::clock::nanos;
@@ -26,7 +26,7 @@ type OwnStates = Vec<(Arc<RuleState>, Arc<RuleState>)>;
 /// Keeps a resource's plan up to date. It works when the resource is next called, so loading rules
 /// costs the same however many resources there are.
 pub(crate) struct Planner {
-    plan: Option<Arc<Plan>>,
+    plan: Option<Arc<Blueprint>>,
     /// `None` for a resource that is too short-lived to keep state.
     own_states: Option<OwnStates>,
 }
@@ -40,7 +40,7 @@ impl Planner {
         Self { plan: None, own_states: None }
     }
 
-    pub(crate) fn plan(&mut self, engine: &Engine, name: &SmolStr) -> Arc<Plan> {
+    pub(crate) fn plan(&mut self, engine: &Engine, name: &SmolStr) -> Arc<Blueprint> {
         let rulebook = engine.rulebook.load_full();
         if let Some(plan) = self.plan.as_ref().filter(|plan| plan.generation == rulebook.generation)
         {
@@ -48,10 +48,11 @@ impl Planner {
         }
         let mut draft = Draft {
             engine,
+            rulebook: &rulebook,
             name,
             inherited: self.own_states.take(),
             own_states: Vec::new(),
-            plan: Plan::empty(rulebook.generation, engine.clock.clone()),
+            plan: Blueprint::empty(rulebook.generation, engine, name),
         };
         draft.compile(&rulebook);
         self.own_states = draft.inherited.and(Some(draft.own_states));
@@ -61,10 +62,11 @@ impl Planner {
 
 struct Draft<'a> {
     engine: &'a Engine,
+    rulebook: &'a Rulebook,
     name: &'a SmolStr,
     inherited: Option<OwnStates>,
     own_states: OwnStates,
-    plan: Plan,
+    plan: Blueprint,
 }
 
 impl Draft<'_> {
@@ -142,8 +144,10 @@ impl Draft<'_> {
         });
         let named_origins = Arc::new(named_origins.collect::<HashSet<_>>());
         for (selected, (limit, state)) in limits() {
+            self.watch(&limit.key);
             // With no token server to ask, Java lets such calls pass.
-            if limit.cluster.as_ref().is_some_and(|cluster| !cluster.local_fallback) {
+            let passes = limit.cluster.as_ref().is_some_and(|cluster| !cluster.local_fallback);
+            if passes && self.rulebook.coordinator.is_none() {
                 continue;
             }
             let origin = limit.origin.as_ref().map(|origin| match origin {
@@ -215,10 +219,12 @@ impl Draft<'_> {
         cause: &Arc<Cause>,
         when: &[Condition],
     ) {
-        self.plan.reads_context |= limit.key.contains(&KeySource::Origin);
-        for gate in
-            (LimitGates { engine: self.engine, limit, reason: cause.reason, state, role }).build()
-        {
+        let gates = LimitGates { engine: self.engine, limit, reason: cause.reason, state, role };
+        let gates = match self.rulebook.coordinator.as_ref().filter(|_| limit.cluster.is_some()) {
+            Some(coordinator) => gates.remote(&**coordinator, self.name),
+            None => gates.build(),
+        };
+        for gate in gates {
             self.push(gate, cause.clone(), when);
         }
     }
@@ -272,6 +278,14 @@ impl Draft<'_> {
         own
     }
 
+    fn watch(&mut self, key: &[KeySource]) {
+        let is_inherited = |part: &_| matches!(part, KeySource::Origin | KeySource::Attribute(_));
+        self.plan.reads_context |= key.iter().any(is_inherited);
+        if !key.is_empty() && !self.plan.watched.iter().any(|known| known == key) {
+            self.plan.watched.push(key.into());
+        }
+    }
+
     fn limit_cause(&self, document: &Document, limit: &Limit) -> Arc<Cause> {
         let name = limit.name.as_deref().unwrap_or(limit.place.as_str());
         self.cause(limit::reason(limit), document, name, limit::amount(limit))
@@ -290,6 +304,6 @@ impl Draft<'_> {
 
     fn push(&mut self, gate: Arc<dyn Gate>, cause: Arc<Cause>, when: &[Condition]) {
         self.plan.reads_context |= !when.is_empty();
-        self.plan.steps.push(Step { gate, cause, when: when.into() });
+        self.plan.steps.push(Step { gate, cause, when: when.into(), tally: OnceLock::new() });
     }
 }

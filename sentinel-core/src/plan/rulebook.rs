@@ -10,12 +10,14 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::state::RuleState;
+use crate::cluster::Coordinator;
 use crate::rules::{Breaker, Limit, ResourcePolicy, Rules, Target};
 
 #[derive(Default)]
 pub(crate) struct Rulebook {
     pub(crate) generation: u64,
     pub(super) documents: Vec<Arc<Document>>,
+    pub(super) coordinator: Option<Arc<dyn Coordinator>>,
 }
 
 /// One source's rules.
@@ -58,7 +60,11 @@ impl Rulebook {
                 documents[index] = Document::new(source, rules, Some(&documents[index])).into();
             }
         }
-        Some(Self { generation: self.generation + 1, documents })
+        Some(Self { documents, ..self.coordinated_by(self.coordinator.clone()) })
+    }
+
+    pub(crate) fn coordinated_by(&self, coordinator: Option<Arc<dyn Coordinator>>) -> Self {
+        Self { generation: self.generation + 1, documents: self.documents.clone(), coordinator }
     }
 
     pub(crate) fn sources(&self) -> Vec<(String, Arc<Rules>)> {

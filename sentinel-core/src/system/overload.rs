@@ -113,7 +113,7 @@ impl Gate for Overload {
                 if vitals.usage.load.is_some_and(|load| load > limit)
                     && vitals.in_flight as f64 > vitals.capacity(now).max(1.0)
                 {
-                    return Err(Refusal::default());
+                    return Err(Refusal::after(None));
                 }
             }
             Symptom::Cpu(target) => {
@@ -121,7 +121,7 @@ impl Gate for Overload {
                     vitals.shed = if age >= IDLE { 0.0 } else { vitals.shed };
                     vitals.steer(target);
                 }
-                return if vitals.sheds_this_call() { Err(Refusal::default()) } else { Ok(()) };
+                return if vitals.sheds_this_call() { Err(Refusal::after(None)) } else { Ok(()) };
             }
         }
         vitals.in_flight += 1;

@@ -71,7 +71,10 @@ fn a_route_and_a_group_of_one_name_each_keep_their_own_rules() {
 gatewayFlow:
   - { resource: a, resourceMode: 0, count: 3, paramItem: { parseStrategy: 0 } }
   - { resource: a, resourceMode: 1, count: 1 }");
-    assert_eq!([Get("/in", "x"), Get("/out", "y")].map(|it| served(&rig, &it)), [1, 3]);
+    assert_eq!(
+        [Get("/in", "10.0.0.1"), Get("/out", "10.0.0.2")].map(|it| served(&rig, &it)),
+        [1, 3]
+    );
 }
 
 #[test]
@@ -161,7 +164,6 @@ fn an_exception_item_applies_whatever_its_class() {
 }
 
 #[test]
-#[ignore = "the refund keeps the time of the refill"]
 fn a_call_that_a_later_rule_refuses_starts_no_period_for_its_key() {
     let rig = rig("paramFlow: [{ resource: a, paramIdx: 0, count: 1 }]
 flow: [{ resource: a, count: 0, limitApp: bot }]");
@@ -173,7 +175,6 @@ flow: [{ resource: a, count: 0, limitApp: bot }]");
 }
 
 #[test]
-#[ignore = "the refund forgets how long the queue was idle"]
 fn a_call_that_a_later_rule_refuses_delays_no_batch() {
     let rig = limited("{ rate: 10/s, max_wait: 1s }, { rate: 0/s, origin: bot }");
     assert!(rig.sentinel.prepare("a").origin("bot").admit().is_err());

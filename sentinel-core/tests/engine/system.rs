@@ -59,7 +59,7 @@ fn under_steady_overload_a_cpu_rule_sheds_a_steady_share() {
     };
     let overloaded: Vec<_> = (0..40).map(|_| quarter(300)).collect();
     assert!(overloaded[8..].iter().all(|passed| (78..=82).contains(passed)), "{overloaded:?}");
-    assert_eq!((0..4).map(|_| quarter(50)).last(), Some(50));
+    assert_eq!([50; 4].map(quarter)[3], 50);
 }
 
 #[test]

@@ -19,7 +19,7 @@ static ENGINE: LazyLock<Sentinel> = LazyLock::new(|| {
     instance(rules).0
 });
 
-#[sentinel_resource]
+#[sentinel_resource(sentinel = ENGINE)]
 fn unruled() -> Result {
     Ok(())
 }

@@ -31,7 +31,9 @@ fn entering(resource: Resource) -> Contestant<'static> {
 }
 
 fn entering_with_keys(resource: Resource) -> Contestant<'static> {
-    shared(move |random| resource.prepare().args(&[pick(&KEYS, random)]).try_enter().is_ok())
+    shared(move |random| {
+        resource.prepare().args(&[pick::<String>(&KEYS, random)]).try_enter().is_ok()
+    })
 }
 
 pub(crate) fn rate() -> Case {
@@ -89,7 +91,7 @@ pub(crate) fn by_name() -> Case {
     let peer = RateLimiter::keyed(peers::plenty());
     let peer = shared(move |random| peer.check_key(pick(&KEYS[..100], random)).is_ok());
     case(
-        shared(move |random| ours.prepare(pick(&KEYS[..100], random)).try_enter().is_ok()),
+        shared(move |random| ours.prepare(pick(&KEYS[..100], random).as_str()).try_enter().is_ok()),
         vec![("governor", peer)],
     )
 }

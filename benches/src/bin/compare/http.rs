@@ -110,10 +110,10 @@ where
     S: Service<Request<Body>, Response = Response<B>> + Clone + Sync + 'static,
 {
     per_thread(move || {
-        let mut service = service.clone();
+        let (mut service, uri) = (service.clone(), axum::http::Uri::from_static("/hello"));
         for_every_client(status, move |client| {
             let mut request = Request::new(Body::empty());
-            *request.uri_mut() = axum::http::Uri::from_static("/hello");
+            *request.uri_mut() = uri.clone();
             request.extensions_mut().insert(ConnectInfo(client));
             let response = finish(service.call(request));
             black_box(&response).as_ref().map_or(0, |response| response.status().as_u16())

@@ -27,6 +27,8 @@ pub enum KeySource {
     Path(String),
     /// `custom:NAME`: a closure that the application gave its middleware.
     Custom(String),
+    /// `attr:NAME`: an attribute of the checked [`Caller`](crate::Caller).
+    Attribute(String),
     /// `origin`: the calling application.
     Origin,
     /// `arg:0`: an argument by position, from the end if negative.
@@ -79,8 +81,8 @@ impl FromStr for KeySource {
     type Err = RuleError;
 
     fn from_str(text: &str) -> Result<Self, RuleError> {
-        const SOURCES: [&str; 9] =
-            ["ip", "host", "origin", "header", "query", "cookie", "path", "custom", "arg"];
+        const SOURCES: [&str; 10] =
+            ["ip", "host", "origin", "header", "query", "cookie", "path", "custom", "attr", "arg"];
         let (source, name) = text.split_once(':').unwrap_or((text, ""));
         let (source, name) = (source.trim().to_ascii_lowercase(), name.trim().to_owned());
         Ok(match (source.as_str(), name.is_empty()) {
@@ -94,6 +96,7 @@ impl FromStr for KeySource {
             ("cookie", _) => Self::Cookie(name),
             ("path", _) => Self::Path(name),
             ("custom", _) => Self::Custom(name),
+            ("attr", _) => Self::Attribute(name),
             ("arg", _) => name.parse().map_or(Self::NamedArg(name), Self::Arg),
             _ => return Err(invalid!("`{source}` takes no name")),
         })
@@ -111,6 +114,7 @@ impl fmt::Display for KeySource {
             Self::Cookie(name) => write!(f, "cookie:{name}"),
             Self::Path(name) => write!(f, "path:{name}"),
             Self::Custom(name) => write!(f, "custom:{name}"),
+            Self::Attribute(name) => write!(f, "attr:{name}"),
             Self::Arg(index) => write!(f, "arg:{index}"),
             Self::NamedArg(name) => write!(f, "arg:{name}"),
         }

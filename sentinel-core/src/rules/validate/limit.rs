@@ -156,7 +156,9 @@ pub(in crate::rules) fn key_part(part: &KeySource) -> Checked {
         KeySource::Header(name) => (name, name.chars().all(|c| is_token(c) && !c.is_uppercase())),
         KeySource::Cookie(name) => (name, name.chars().all(is_token)),
         KeySource::Query(name) => (name, !name.contains(',') && name.trim() == name),
-        KeySource::Path(name) | KeySource::Custom(name) => (name, name.chars().all(is_word)),
+        KeySource::Path(name) | KeySource::Custom(name) | KeySource::Attribute(name) => {
+            (name, name.chars().all(is_word))
+        }
         KeySource::NamedArg(name) => {
             let is_identifier = name.chars().all(|c| c.is_alphanumeric() || c == '_');
             (name, is_identifier && !name.starts_with(char::is_numeric))

@@ -1,0 +1,133 @@
+//! How a call's key is found.
+
+use std::net::IpAddr;
+
+use smallvec::SmallVec;
+
+use super::{Attempt, Refusal};
+use crate::Key;
+use crate::key::Subject;
+use crate::rules::{KeySource, MissingKey, ValueFilter};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Keying {
+    pub(crate) parts: Vec<KeySource>,
+    pub(crate) only: Option<ValueFilter>,
+    pub(crate) missing: MissingKey,
+    pub(crate) max_keys: usize,
+}
+
+/// One value of a key.
+#[derive(Clone, Copy)]
+pub(crate) enum Value<'a> {
+    Text(&'a str),
+    /// Writing an address out would cost as much as all the rest of a call.
+    Address(IpAddr),
+    Missing,
+}
+
+impl Value<'_> {
+    #[inline]
+    pub(crate) fn with_text<T>(self, work: impl FnOnce(Option<&str>) -> T) -> T {
+        let mut written = SmallVec::<[u8; 48]>::new();
+        work(match self {
+            Self::Text(text) => Some(text),
+            Self::Address(address) => {
+                address.values(&mut |text| written.extend_from_slice(text.as_bytes()));
+                str::from_utf8(&written).ok()
+            }
+            Self::Missing => None,
+        })
+    }
+}
+
+impl Keying {
+    /// The call's one value, where it can be had without a callback.
+    #[inline(always)]
+    pub(crate) fn at_hand<'a>(&self, subject: &Subject<'a>) -> Option<Value<'a>> {
+        match (&self.parts[..], &self.only) {
+            ([KeySource::Ip], None) => subject.address().map(Value::Address),
+            ([part], None) => subject.arg(part)?.as_text().map(Value::Text),
+            _ => None,
+        }
+    }
+
+    /// Calls `limited` with each value that the limit applies to.
+    #[inline]
+    pub(crate) fn values(&self, subject: &Subject<'_>, mut limited: impl FnMut(Value<'_>)) {
+        if let Some(value) = self.at_hand(subject) {
+            return limited(value);
+        }
+        let mut present = false;
+        each_text(&self.parts, subject, &mut |text| {
+            present = true;
+            if self.only.as_ref().is_none_or(|only| only.matches(text)) {
+                limited(Value::Text(text));
+            }
+        });
+        if !present && self.missing != MissingKey::Pass {
+            limited(Value::Missing);
+        }
+    }
+
+    /// Has `admit` decide on each value, up to the first that it refuses.
+    #[inline(never)]
+    pub(crate) fn admit_each(
+        &self,
+        attempt: &mut Attempt<'_>,
+        admit: impl Fn(Value<'_>, &mut Attempt<'_>) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        let mut result = Ok(());
+        self.values(attempt.subject, |value| match value {
+            _ if result.is_err() => {}
+            Value::Missing if self.missing == MissingKey::Block => {
+                result = Err(Refusal::after(None))
+            }
+            _ => result = admit(value, attempt),
+        });
+        result
+    }
+
+    /// A value from a rule, as calls will give it: addresses and hosts have many spellings.
+    pub(crate) fn with_value<T>(&self, written: &str, work: impl FnOnce(Value<'_>) -> T) -> T {
+        match (&self.parts[..], written.parse().map(Value::Address)) {
+            ([KeySource::Ip], Ok(address)) if self.only.is_none() => work(address),
+            ([KeySource::Ip], Ok(address)) => {
+                address.with_text(|text| work(text.map_or(Value::Missing, Value::Text)))
+            }
+            ([KeySource::Host], _) => work(Value::Text(&written.to_ascii_lowercase())),
+            _ => work(Value::Text(written)),
+        }
+    }
+}
+
+/// Calls `found` with the text of each value that a call has for a key.
+#[inline]
+pub(crate) fn each_text(parts: &[KeySource], subject: &Subject<'_>, found: &mut dyn FnMut(&str)) {
+    match parts {
+        [part] => subject.values(part, found),
+        parts => combine(parts, subject, found),
+    }
+}
+
+/// Joins the first value of each part with commas, escaping so that no two keys read the same.
+fn combine(parts: &[KeySource], subject: &Subject<'_>, found: &mut dyn FnMut(&str)) {
+    let mut text = SmallVec::<[u8; 256]>::new();
+    for part in parts {
+        let mut present = false;
+        subject.values(part, &mut |value| {
+            if !std::mem::replace(&mut present, true) {
+                for byte in value.bytes() {
+                    text.extend(matches!(byte, b',' | b'\\').then_some(b'\\'));
+                    text.push(byte);
+                }
+            }
+        });
+        if !present {
+            return;
+        }
+        text.push(b',');
+    }
+    text.pop();
+    found(&String::from_utf8_lossy(&text));
+}

@@ -1,0 +1,99 @@
+//! Statistics, kept per thread and added up when read.
+
+mod histogram;
+mod lane;
+pub(crate) mod sampler;
+mod tally;
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use thread_local::ThreadLocal;
+
+pub use self::histogram::Latencies;
+pub(crate) use self::lane::{Count, Lane};
+pub use self::sampler::KeySample;
+pub(crate) use self::tally::Tally;
+pub use self::tally::{Cohort, RuleStats};
+use crate::Reason;
+
+/// Counts of a resource's calls since it was first used. A batch is one call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Calls admitted.
+    pub passed: u64,
+    /// Admitted calls that are not over yet.
+    pub in_flight: u64,
+    /// Calls that ended well.
+    pub succeeded: u64,
+    /// Calls that failed or panicked.
+    pub failed: u64,
+    /// Calls that were given up before they had an outcome.
+    pub cancelled: u64,
+    /// The time from admission to outcome, summed. Under load each is right to about 1 ms.
+    pub total_latency: Duration,
+    blocked: [u64; Reason::ALL.len()],
+}
+
+impl Stats {
+    /// Calls refused.
+    pub fn blocked(&self) -> u64 {
+        self.blocked.iter().sum()
+    }
+
+    /// Calls refused by one kind of rule.
+    pub fn blocked_by(&self, reason: Reason) -> u64 {
+        self.blocked[reason as usize]
+    }
+
+    /// The mean time from admission to outcome, once there has been an outcome.
+    pub fn mean_latency(&self) -> Option<Duration> {
+        let calls = self.succeeded + self.failed + self.cancelled;
+        (calls > 0).then(|| self.total_latency.div_f64(calls as f64))
+    }
+}
+
+/// The lanes of one resource.
+#[derive(Debug, Default)]
+pub(crate) struct Meter {
+    lanes: Mutex<Vec<&'static Lane>>,
+    /// For a meter whose resources are too short-lived to remember their lanes.
+    by_thread: Option<Box<ThreadLocal<&'static Lane>>>,
+}
+
+impl Meter {
+    pub(crate) fn for_many() -> Self {
+        Self { lanes: Mutex::default(), by_thread: Some(Box::default()) }
+    }
+
+    /// A lane for the calling thread to keep.
+    pub(crate) fn lane(&self) -> &'static Lane {
+        let new = || *self.lanes.lock().push_mut(Lane::new());
+        self.by_thread.as_ref().map_or_else(new, |lanes| *lanes.get_or(new))
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        self.sum(Lane::add_stats)
+    }
+
+    pub(crate) fn latencies(&self) -> Latencies {
+        self.sum(Lane::add_latencies)
+    }
+
+    pub(crate) fn rules(&self) -> Vec<RuleStats> {
+        self.sum(|lane, rules| lane.tallies.add_to(rules))
+    }
+
+    fn sum<T: Default>(&self, add: impl Fn(&Lane, &mut T)) -> T {
+        let mut total = T::default();
+        self.lanes.lock().iter().for_each(|lane| add(lane, &mut total));
+        total
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        self.lanes.get_mut().iter().for_each(|lane| lane.retire());
+    }
+}
