@@ -8,10 +8,11 @@ use crate::RequestView;
 
 /// Which peers may speak for a client, and where they say who it is.
 #[derive(Clone, Debug)]
-pub(crate) struct Proxies {
-    pub(crate) trusted: Vec<IpNet>,
-    /// Only the one header that the proxies write is read: a client can send any other.
-    pub(crate) header: String,
+pub struct Proxies {
+    /// The peers whose word counts.
+    pub trusted: Vec<IpNet>,
+    /// The one header that the proxies write, in lower case. A client can send any other.
+    pub header: String,
 }
 
 pub(crate) fn contains(networks: &[IpNet], address: IpAddr) -> bool {
@@ -21,7 +22,7 @@ pub(crate) fn contains(networks: &[IpNet], address: IpAddr) -> bool {
 impl Proxies {
     /// Walks back from the peer for as long as each hop is trusted to name the one before it.
     #[inline]
-    pub(crate) fn client(&self, peer: IpAddr, request: &impl RequestView) -> IpAddr {
+    pub fn client(&self, peer: IpAddr, request: &impl RequestView) -> IpAddr {
         let mut client = peer.to_canonical();
         if !contains(&self.trusted, client) {
             return client;

@@ -79,8 +79,9 @@ impl<R> Guard<R> {
     }
 }
 
+/// Whether a request is gRPC, and so expects its status in a header.
 #[inline]
-fn is_grpc(request: &impl RequestView) -> bool {
+pub fn is_grpc(request: &impl RequestView) -> bool {
     // gRPC-Web sends its status inside the body, so it is judged as plain HTTP.
     let is_grpc = |kind: &[u8]| {
         matches!(kind.strip_prefix(b"application/grpc"), Some([] | [b'+' | b';', ..]))

@@ -12,14 +12,17 @@ mod naming;
 mod options;
 mod quota_headers;
 mod rejection;
+mod request_id;
 mod template;
 mod view;
 
 pub use ipnet::IpNet;
 
+pub use self::client_ip::Proxies;
 pub use self::exchange::{Ending, Exchange, Judged};
-pub use self::guard::{Decision, Guard};
+pub use self::guard::{Decision, Guard, is_grpc};
 pub use self::options::Options;
 pub use self::quota_headers::QuotaHeaders;
 pub use self::rejection::{HeaderText, Rejection};
+pub use self::request_id::RequestId;
 pub use self::view::{RequestView, Route};

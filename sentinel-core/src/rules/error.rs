@@ -69,7 +69,8 @@ impl RuleError {
         self.kind
     }
 
-    pub(super) fn new(kind: RuleErrorKind, message: impl Into<String>) -> Self {
+    /// An error that does not say yet where it belongs.
+    pub fn new(kind: RuleErrorKind, message: impl Into<String>) -> Self {
         Self { kind, finding: Box::new(Finding { message: message.into(), ..Finding::default() }) }
     }
 
@@ -78,7 +79,7 @@ impl RuleError {
     }
 
     /// Names the field, or the field that holds the one already named.
-    pub(super) fn in_field(mut self, field: &str) -> Self {
+    pub fn in_field(mut self, field: &str) -> Self {
         self.finding.field = Some(match self.finding.field.take() {
             Some(inner) => format!("{field}.{inner}"),
             None => field.into(),
@@ -87,7 +88,7 @@ impl RuleError {
     }
 
     /// Names the rule, unless one is named already.
-    pub(super) fn in_rule(mut self, place: &Place, name: Option<&str>) -> Self {
+    pub fn in_rule(mut self, place: &Place, name: Option<&str>) -> Self {
         if self.finding.place.is_none() {
             self.finding.place = Some(place.as_str().into());
             self.finding.name = name.map(Into::into);
@@ -189,11 +190,7 @@ pub(super) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) 
 }
 
 /// An error for a word that is none of those known, with the nearest or else all of them.
-pub(super) fn unknown<'a>(
-    what: &str,
-    word: &str,
-    known: impl IntoIterator<Item = &'a str>,
-) -> RuleError {
+pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> RuleError {
     let known = Vec::from_iter(known);
     match nearest(word, known.iter().copied()) {
         Some(nearest) => invalid!("unknown {what} `{word}`; did you mean `{nearest}`?"),

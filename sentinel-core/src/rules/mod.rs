@@ -20,6 +20,17 @@ pub use self::error::{RuleError, RuleErrorKind, Warning};
 pub use self::java::{JavaBundle, JavaKind};
 pub use self::model::*;
 
+/// For documents of other kinds, which get the formats, limits and messages of rules by reading
+/// a [`Document::tree`] with these.
+pub mod reader {
+    pub use super::error::unknown;
+    pub use super::policy::read;
+    pub use super::spelling::Scalar;
+    pub use super::spelling::one_or_many::deserialize as one_or_many;
+    pub use super::spelling::scalar::required as scalar;
+    pub use super::spelling::share::deserialize as share;
+}
+
 /// A policy that is known to work, ready to load.
 ///
 /// ```

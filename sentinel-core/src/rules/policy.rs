@@ -1,12 +1,14 @@
 //! Reads a document's tree as a policy.
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use super::error::{invalid, unknown};
-use super::{Place, Policy, RuleError};
+use super::{Place, RuleError};
 
-pub(super) fn read(tree: &Value) -> Result<Policy, RuleError> {
+/// Reads a tree as a `T`. An error names the place, and the nearest field to a misspelt one.
+pub fn read<T: DeserializeOwned>(tree: &Value) -> Result<T, RuleError> {
     // Serde would take a null for an absent field, and so accept a half-written file.
     if let Some(mut path) = path_to_null(tree) {
         path.reverse();

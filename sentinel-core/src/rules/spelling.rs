@@ -12,8 +12,10 @@ use super::error::invalid;
 use super::units::{self, Span};
 
 /// A single value of a document.
-pub(super) trait Scalar: Sized {
+pub trait Scalar: Sized {
+    /// Reads the value, however it is quoted.
     fn read(value: &Value) -> Result<Self, RuleError>;
+    /// Spells the value.
     fn write(&self) -> Value;
 }
 
@@ -192,9 +194,8 @@ pub(super) mod scalar {
         required(deserializer).map(Some)
     }
 
-    pub(in crate::rules) fn required<'de, T: Scalar, D: Deserializer<'de>>(
-        from: D,
-    ) -> Result<T, D::Error> {
+    /// Reads a [`Scalar`].
+    pub fn required<'de, T: Scalar, D: Deserializer<'de>>(from: D) -> Result<T, D::Error> {
         T::read(&Value::deserialize(from)?).map_err(de::Error::custom)
     }
 
@@ -217,9 +218,8 @@ pub(super) mod share {
     pub(in crate::rules) use super::scalar::serialize;
     use super::*;
 
-    pub(in crate::rules) fn deserialize<'de, D: Deserializer<'de>>(
-        from: D,
-    ) -> Result<Option<f64>, D::Error> {
+    /// Reads `0.5` or `50%`.
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
         let Numeric(text) = scalar::required(from)?;
         let share = match text.trim().strip_suffix('%') {
             Some(percent) => units::number(percent).map(|percent| percent / 100.0),
@@ -248,7 +248,8 @@ pub(super) mod one_or_many {
         }
     }
 
-    pub(in crate::rules) fn deserialize<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    /// Reads a list, or a single item without brackets.
+    pub fn deserialize<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
         deserializer: D,
     ) -> Result<Vec<T>, D::Error> {
         deserializer.deserialize_any(OneOrMany(PhantomData))

@@ -79,7 +79,8 @@ impl<'a> Document<'a> {
         Ok(Self { text, format })
     }
 
-    pub(super) fn tree(&self) -> Result<Value, RuleError> {
+    /// Reads the text, within the limits of size and nesting.
+    pub fn tree(&self) -> Result<Value, RuleError> {
         let budget = tree::Budget::default();
         match self.read(budget.seed()) {
             Ok(Value::Null) => Err(empty()),

@@ -155,7 +155,8 @@ impl Place {
         &self.0
     }
 
-    pub(super) fn new(path: String) -> Self {
+    /// The place at this path.
+    pub fn new(path: String) -> Self {
         Self(path)
     }
 
