@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::fmt;
 use std::future::poll_fn;
-use std::mem::ManuallyDrop;
 use std::pin::pin;
 use std::task::Poll;
 use std::thread::panicking;
@@ -103,14 +102,55 @@ impl Entry {
         if self.pending.take().is_none() {
             return;
         }
-        let excused = self.excused && outcome == Outcome::Failure;
-        let outcome = if excused { Outcome::Cancelled } else { outcome };
+        let outcome = self.excuse(outcome);
+        if self.is_simple() && self.is_instant() {
+            return self.lane.complete(true, outcome, 0);
+        }
+        self.complete_apart(outcome);
+    }
+
+    /// Whether the call owes nothing to any gate, and is still on the thread that admitted it.
+    #[inline]
+    fn is_simple(&self) -> bool {
+        self.held.get().is_none() && self.lane.is_home()
+    }
+
+    #[inline]
+    fn is_instant(&self) -> bool {
+        self.time == clock::last_tick()
+    }
+
+    #[inline(never)]
+    fn complete_apart(&self, outcome: Outcome) {
+        self.complete(outcome, self.lane.is_home());
+    }
+
+    #[inline(always)]
+    fn complete(&self, outcome: Outcome, at_home: bool) {
         let now = self.now();
-        let (latency, at_home) = (self.latency(now), self.lane.is_home());
+        let latency = self.latency(now);
         if let Some(held) = self.held.get() {
             held.complete(&Completion { outcome, now, latency, count: held.count, at_home });
         }
         self.lane.complete(at_home, outcome, latency);
+    }
+
+    #[inline(never)]
+    fn end(&mut self) {
+        let at_home = self.lane.is_home();
+        if let Some(outcome) = self.pending {
+            let outcome = if panicking() { self.excuse(Outcome::Failure) } else { outcome };
+            self.complete(outcome, at_home);
+        }
+        if let Some(held) = self.held.get() {
+            held.release();
+        }
+        self.lane.release(at_home);
+    }
+
+    #[inline]
+    fn excuse(&self, outcome: Outcome) -> Outcome {
+        if self.excused && outcome == Outcome::Failure { Outcome::Cancelled } else { outcome }
     }
 
     #[inline]
@@ -185,31 +225,17 @@ impl Entry {
 }
 
 impl Drop for Entry {
-    #[inline(always)]
+    // Small enough to be inlined, which halves the cost of a short call.
+    #[inline]
     fn drop(&mut self) {
-        let Self { lane, time, stopped, pending, excused, .. } = *self;
-        if self.held.get().is_some() || stopped || excused || !lane.is_home() || panicking() {
-            // A copy, so that the common case can keep the entry in registers.
-            let held = self.held.take();
-            return ManuallyDrop::new(Self { lane, held, time, stopped, pending, excused }).end();
+        match self.pending {
+            None if self.is_simple() => {}
+            Some(Outcome::Success) if self.is_simple() && self.is_instant() && !panicking() => {
+                self.lane.complete(true, Outcome::Success, 0);
+            }
+            _ => return self.end(),
         }
-        if let Some(outcome) = pending {
-            lane.complete(true, outcome, clock::recent().saturating_sub(time));
-        }
-        lane.release(true);
-    }
-}
-
-impl Entry {
-    #[inline(never)]
-    fn end(&mut self) {
-        if let Some(outcome) = self.pending {
-            self.record(if panicking() { Outcome::Failure } else { outcome });
-        }
-        if let Some(held) = self.held.take().get() {
-            held.release();
-        }
-        self.lane.release(self.lane.is_home());
+        self.lane.release(true);
     }
 }
 

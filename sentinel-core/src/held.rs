@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::clock::Nanos;
-use crate::gate::{Attempt, Completion, Question, Receipt};
+use crate::gate::{Completion, Hold, Question, Receipt};
 use crate::plan::Plan;
 use crate::recycled::{Recycle, Recycled, repoint, spares};
 
@@ -17,7 +17,7 @@ pub(crate) struct Held {
     pub(crate) wait: Nanos,
     /// What token servers have yet to answer. The lock only makes the futures `Sync`.
     pub(crate) questions: Mutex<Vec<Question>>,
-    receipts: Vec<Receipt>,
+    pub(crate) receipts: Vec<Receipt>,
 }
 
 impl Recycle for Held {
@@ -29,22 +29,25 @@ impl Recycle for Held {
 }
 
 impl Held {
+    /// What is in `slot`, which starts out with no receipts.
     #[inline]
-    pub(crate) fn of(plan: &Arc<Plan>, attempt: &mut Attempt<'_>) -> Recycled<Self> {
-        let mut recycled = Recycled::<Self>::NONE;
-        let held = recycled.fill();
-        repoint(&mut held.plan, plan);
-        (held.count, held.wait) = (attempt.ask.count, attempt.wait);
-        if !attempt.questions.is_empty() {
-            held.questions.get_mut().append(&mut attempt.questions);
+    pub(crate) fn open(slot: &mut Recycled<Self>) -> &mut Self {
+        if slot.get().is_none() {
+            slot.fill().receipts.clear();
         }
-        // A queued call keeps every receipt, as it may yet be cancelled.
-        let queued = held.is_queued();
-        held.receipts.clear();
-        for &receipt in attempt.receipts.iter().filter(|receipt| receipt.held || queued) {
-            held.receipts.push(receipt);
-        }
-        recycled
+        slot.fill()
+    }
+
+    #[inline]
+    pub(crate) fn bind(&mut self, plan: &Arc<Plan>, count: u64, wait: Nanos) {
+        repoint(&mut self.plan, plan);
+        (self.count, self.wait) = (count, wait);
+    }
+
+    /// Hands back what a call has just taken, as a later gate has refused it.
+    pub(crate) fn undo(&mut self, plan: &Plan, count: u64) {
+        self.questions.get_mut().clear();
+        self.receipts.iter().rev().for_each(|receipt| plan.gate(receipt).undo(receipt, count));
     }
 
     #[inline]
@@ -59,24 +62,25 @@ impl Held {
 
     #[inline]
     pub(crate) fn complete(&self, completion: &Completion) {
-        self.held().for_each(|receipt| self.plan().gate(receipt).complete(receipt, completion));
+        self.holding(Hold::Outcome)
+            .for_each(|receipt| self.plan().gate(receipt).complete(receipt, completion));
     }
 
     #[inline]
     pub(crate) fn release(&self) {
-        self.held().for_each(|receipt| self.plan().gate(receipt).release(receipt));
+        self.holding(Hold::Slot).for_each(|receipt| self.plan().gate(receipt).release(receipt));
     }
 
     /// Gives back all that the call took, as it will not run.
     pub(crate) fn refund(&mut self) {
         self.questions.get_mut().clear();
-        while let Some(receipt) = self.receipts.pop() {
+        while let Some(receipt) = &self.receipts.pop() {
             self.plan().gate(receipt).refund(receipt, self.count);
         }
     }
 
     #[inline]
-    fn held(&self) -> impl Iterator<Item = Receipt> {
-        self.receipts.iter().copied().filter(|receipt| receipt.held)
+    fn holding(&self, hold: Hold) -> impl Iterator<Item = &Receipt> {
+        self.receipts.iter().filter(move |receipt| receipt.hold == hold)
     }
 }

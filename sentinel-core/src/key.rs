@@ -112,7 +112,7 @@ impl<'a> Subject<'a> {
     }
 
     #[inline]
-    pub(crate) fn arg(&self, source: &KeySource) -> Option<&'a dyn Key> {
+    fn arg(&self, source: &KeySource) -> Option<&'a dyn Key> {
         let position = match source {
             KeySource::Arg(index) if *index >= 0 => Some(*index as usize),
             KeySource::Arg(index) => self.args.len().checked_add_signed(*index as isize),

@@ -80,14 +80,17 @@ impl<T: Recycle> Drop for Recycled<T> {
     }
 }
 
+#[inline(never)]
 fn give_back<T: Recycle>(mut spent: Box<T>) {
     // A thread that is shutting down simply frees it.
     let _ = T::spares().try_with(move |spares| {
-        let count = spares.borrow().len();
-        if count > 0 {
-            spent.shed();
+        let mut list = spares.borrow_mut();
+        if list.is_empty() {
+            return list.push(spent);
         }
-        if count < MOST_SPARES {
+        drop(list);
+        spent.shed();
+        if spares.borrow().len() < MOST_SPARES {
             spares.borrow_mut().push(spent);
         }
     });

@@ -1,6 +1,6 @@
 //! A named thing to guard, and each thread's view of its rules.
 
-use std::cell::RefCell;
+use std::cell::{Ref, RefCell};
 use std::fmt;
 use std::sync::Arc;
 
@@ -12,13 +12,12 @@ use thread_local::ThreadLocal;
 use crate::CallError;
 use crate::call::Target;
 use crate::clock;
-use crate::gate::Lease;
 use crate::key::Subject;
 use crate::limiter::Ask;
-use crate::plan::{Blueprint, Plan, Planner};
+use crate::plan::{Blueprint, Needs, Plan, Planner};
 use crate::recycled::Recycled;
 use crate::sentinel::Engine;
-use crate::stats::{Lane, Meter};
+use crate::stats::{Lane, Meter, sampler};
 use crate::{Blocked, Call, CircuitBreaker, Entry, Latencies, Quota, RuleStats, Stats};
 
 /// A resource, resolved once to be entered many times. It follows rule changes, and clones are the
@@ -112,15 +111,8 @@ pub(crate) struct Node {
 struct View {
     generation: u64,
     lane: &'static Lane,
-    shortcut: Shortcut,
+    needs: Needs,
     plan: Arc<Plan>,
-}
-
-/// A way to admit a call without walking the plan.
-enum Shortcut {
-    NoRules,
-    OnlyLease(Arc<Lease>),
-    None,
 }
 
 impl Node {
@@ -143,19 +135,21 @@ impl Node {
     pub(crate) fn admit<'a>(
         &self,
         count: u64,
-        describe: impl FnOnce() -> (Subject<'a>, Ask),
+        describe: impl Fn() -> (Subject<'a>, Ask),
     ) -> Result<Entry, Blocked> {
-        let view = self.view().borrow();
+        let view = self.view();
         view.lane.occupy();
-        let (now, unhindered) = match &view.shortcut {
-            Shortcut::OnlyLease(lease) => {
-                let now = clock::recent();
-                (now, lease.take(now, count))
+        let now = if let Needs::Plan = view.needs { view.plan.time() } else { clock::recent() };
+        let passed = match &view.needs {
+            Needs::Lease(lease) => lease.take(now, count),
+            Needs::Nothing => true,
+            Needs::Key(at, gate) if sampler::skips(now) => {
+                let verdict = at.take(&**gate, &describe());
+                verdict.transpose().map_err(|refusal| view.plan.refuse(0, refusal))?.is_some()
             }
-            Shortcut::NoRules => (clock::recent(), true),
-            Shortcut::None => (view.plan.time(), false),
+            Needs::Key(..) | Needs::Plan => false,
         };
-        let held = if unhindered {
+        let held = if passed {
             view.lane.pass();
             Recycled::NONE
         } else {
@@ -165,15 +159,14 @@ impl Node {
     }
 
     pub(crate) fn quotas(&self, subject: Subject<'_>) -> Vec<Quota> {
-        self.view().borrow().plan.quotas(subject)
+        self.view().plan.quotas(subject)
     }
 
     #[inline(always)]
-    fn view(&self) -> &RefCell<View> {
-        match self.views.get() {
-            Some(view) if view.borrow().generation == self.engine.generation() => view,
-            _ => self.renew_view(),
-        }
+    fn view(&self) -> Ref<'_, View> {
+        let view = self.views.get().and_then(|view| view.try_borrow().ok());
+        let current = view.filter(|view| view.generation == self.engine.generation());
+        current.unwrap_or_else(|| self.renew_view().borrow())
     }
 
     #[cold]
@@ -190,13 +183,7 @@ impl Node {
 
     fn new_view(&self, lane: &'static Lane) -> View {
         let plan = Arc::new(self.current_plan().for_thread(lane, self.meter.clone()));
-        let shortcut = match plan.only_lease() {
-            _ if self.engine.clock.is_manual() => Shortcut::None,
-            Some(lease) => Shortcut::OnlyLease(lease.clone()),
-            None if plan.is_empty() => Shortcut::NoRules,
-            None => Shortcut::None,
-        };
-        View { generation: plan.generation(), lane, shortcut, plan }
+        View { generation: plan.generation(), lane, needs: plan.needs(), plan }
     }
 
     fn current_plan(&self) -> Arc<Blueprint> {

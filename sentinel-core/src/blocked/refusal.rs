@@ -61,7 +61,7 @@ impl Refusal {
         self
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn by(mut self, cause: &Arc<Cause>) -> Blocked {
         repoint(&mut self.0.fill().cause, cause);
         Blocked(self.0)

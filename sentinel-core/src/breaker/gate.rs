@@ -9,7 +9,7 @@ use super::machine::{Machine, NO_PROBE, Settings};
 use super::{BreakerEvent, BreakerState, Listeners};
 use crate::blocked::Cause;
 use crate::clock::Clock;
-use crate::gate::{Attempt, Completion, Gate, Receipt, Refusal};
+use crate::gate::{Attempt, Closed, Completion, Express, Gate, Hold, Receipt, Refusal};
 use crate::plan::AnyState;
 use crate::rules::{Breaker, Force};
 use crate::stats::Count;
@@ -38,7 +38,7 @@ impl Unreported {
 #[derive(Default)]
 struct Circuit {
     /// Copies of the machine's, for reading without the lock.
-    shut_until: AtomicU64,
+    shut_until: Arc<AtomicU64>,
     calm_until: AtomicU64,
     locked: CachePadded<Mutex<(Machine, Vec<Arc<Unreported>>)>>,
 }
@@ -109,17 +109,17 @@ impl Gate for BreakerGate {
                 verdict.map_err(|retry_at| Refusal::until(retry_at, now))?
             }
         };
-        attempt.keep(true, ticket, 0);
+        attempt.keep(Hold::Outcome, ticket, 0);
         Ok(())
     }
 
-    fn refund(&self, receipt: Receipt, _: u64) {
+    fn refund(&self, receipt: &Receipt, _: u64) {
         if receipt.key != NO_PROBE {
             self.change(|machine, _| machine.end_probe(&self.settings, 0, receipt.key, None));
         }
     }
 
-    fn complete(&self, receipt: Receipt, call: &Completion) {
+    fn complete(&self, receipt: &Receipt, call: &Completion) {
         match (receipt.key, self.settings.judge(call), &self.unreported) {
             (NO_PROBE, None, _) => {}
             (NO_PROBE, Some(false), Some(unreported))
@@ -136,6 +136,10 @@ impl Gate for BreakerGate {
                 machine.end_probe(&self.settings, self.clock.now(), ticket, bad);
             }),
         }
+    }
+
+    fn express(self: Arc<Self>) -> Option<Express> {
+        self.pinned.is_none().then(|| Express::Breaker(Closed(self.circuit.shut_until.clone())))
     }
 
     fn for_thread(&self) -> Option<Arc<dyn Gate>> {

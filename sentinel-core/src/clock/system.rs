@@ -26,6 +26,8 @@ struct Anchor {
     clock: quanta::Clock,
     counter: u64,
     since_epoch: Nanos,
+    /// Nanoseconds in 2³² counts, which scales faster than asking the clock to.
+    scale: u64,
 }
 
 static ANCHOR: LazyLock<Anchor> = LazyLock::new(|| {
@@ -35,7 +37,8 @@ static ANCHOR: LazyLock<Anchor> = LazyLock::new(|| {
         reason = "the one reading that aligns windows with Java's"
     )]
     let since_epoch = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    Anchor { counter: clock.raw(), clock, since_epoch: nanos(since_epoch) }
+    let (counter, scale) = (clock.raw(), clock.delta_as_nanos(0, 1 << 32));
+    Anchor { clock, counter, since_epoch: nanos(since_epoch), scale }
 });
 
 /// Without the thread, every reading is simply precise.
@@ -52,16 +55,22 @@ thread_local! {
 #[inline]
 pub(super) fn now() -> Nanos {
     let anchor = &*ANCHOR;
-    anchor.since_epoch + anchor.clock.delta_as_nanos(anchor.counter, anchor.clock.raw())
+    let counts = anchor.clock.raw().saturating_sub(anchor.counter);
+    anchor.since_epoch + ((u128::from(counts) * u128::from(anchor.scale)) >> 32) as Nanos
 }
 
 /// A cheaper reading that under load is about a millisecond old, or more if the tick is late.
 #[inline]
 pub(crate) fn recent() -> Nanos {
-    match TICKED.load(Relaxed) {
+    match last_tick() {
         0 => now_while_resting(),
         ticked => ticked,
     }
+}
+
+#[inline]
+pub(crate) fn last_tick() -> Nanos {
+    TICKED.load(Relaxed)
 }
 
 /// The last moment at which [`recent`] could be behind; the far future while it still can.

@@ -176,8 +176,8 @@ impl<S: Default> Locked<'_, S> {
     }
 
     /// Makes the key outlast those that have spent as much but have not been refused.
-    #[inline]
-    pub(super) fn mark_refused(&mut self) {
+    #[inline(never)]
+    pub(super) fn mark_refused(mut self) {
         if let Some((tag, _)) = self.set.find(self.fingerprint) {
             *tag |= REFUSED;
         }

@@ -2,12 +2,15 @@ use std::hash::{BuildHasher, Hasher};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use foldhash::quality::RandomState;
+use foldhash::fast::RandomState;
 
 use super::key_table::{KeyTable, Locked, Worth, fingerprint};
-use super::{Attempt, Balance, Gate, Keying, Receipt, Refusal, Value, time_to_decide};
+use super::{
+    Attempt, Balance, Express, Gate, KeyedRate, Keying, Receipt, Refusal, Value, hold_of,
+    time_to_decide,
+};
 use crate::clock::{Clock, Nanos};
-use crate::key::{Subject, subscriber};
+use crate::key::Subject;
 use crate::limiter::{Ask, Limiter, Verdict};
 use crate::plan::AnyState;
 use crate::rules::Amount;
@@ -33,7 +36,7 @@ impl<S: Default> Keys<S> {
         let mut hasher = self.hasher.build_hasher();
         match value {
             Value::Text(text) => hasher.write(text.as_bytes()),
-            Value::Address(address) => hasher.write_u128(subscriber(address).to_bits()),
+            Value::Address(subscriber) => hasher.write_u128(subscriber),
             Value::Missing => hasher.write_u8(0),
         }
         fingerprint(hasher.finish())
@@ -63,31 +66,25 @@ impl<L: Limiter> Keyed<L> {
         self.overrides.get(&fingerprint).map(|&(_, amount)| amount)
     }
 
+    /// Gives the key's fingerprint, the time of the decision and the time at which the call may start.
     #[inline(always)]
-    fn admit_value(&self, value: Value<'_>, attempt: &mut Attempt<'_>) -> Result<(), Refusal> {
+    fn decide(&self, value: Value<'_>, ask: Ask) -> Result<(u64, Nanos, Nanos), Refusal> {
         let fingerprint = self.keys.fingerprint(value);
         let limiter = self.limiter_for(fingerprint);
         let mut set = self.keys.table.lock(fingerprint);
         let now = time_to_decide::<L>(&self.clock);
-        let verdict = match set.get() {
-            Some(state) => {
-                let verdict = limiter.take(state, now, attempt.ask);
-                if verdict.is_err() {
-                    set.mark_refused();
-                }
-                drop(set);
-                verdict
+        let retry_at = match set.get().map(|state| limiter.take(state, now, ask)) {
+            Some(Ok(start)) => return Ok((fingerprint, now, start)),
+            Some(Err(retry_at)) => {
+                set.mark_refused();
+                retry_at
             }
-            None => self.admit_new(set, limiter, now, attempt.ask),
+            None => match self.admit_new(set, limiter, now, ask) {
+                Ok(start) => return Ok((fingerprint, now, start)),
+                Err(retry_at) => retry_at,
+            },
         };
-        match verdict {
-            Ok(start) => {
-                attempt.queue_for(start - now);
-                attempt.keep(L::HELD, fingerprint, start);
-                Ok(())
-            }
-            Err(retry_at) => Err(self.refusal(value, fingerprint, retry_at, now)),
-        }
+        Err(self.refusal(value, fingerprint, retry_at, now))
     }
 
     #[inline(never)]
@@ -122,23 +119,38 @@ impl<L: Limiter> Keyed<L> {
     }
 }
 
-impl<L: Limiter> Gate for Keyed<L> {
-    fn admit(&self, attempt: &mut Attempt<'_>) -> Result<(), Refusal> {
-        match self.keying.at_hand(attempt.subject) {
-            Some(value) => self.admit_value(value, attempt),
-            None => {
-                self.keying.admit_each(attempt, |value, attempt| self.admit_value(value, attempt))
-            }
-        }
+impl<L: Limiter> KeyedRate for Keyed<L> {
+    fn take_text(&self, text: &str, count: u64) -> Result<(), Refusal> {
+        self.decide(Value::Text(text), Ask::at_once(count)).map(drop)
     }
 
-    fn refund(&self, receipt: Receipt, count: u64) {
+    fn take_address(&self, subscriber: u128, count: u64) -> Result<(), Refusal> {
+        self.decide(Value::Address(subscriber), Ask::at_once(count)).map(drop)
+    }
+}
+
+impl<L: Limiter> Gate for Keyed<L> {
+    fn admit(&self, attempt: &mut Attempt<'_>) -> Result<(), Refusal> {
+        self.keying.admit_each(attempt, |value, attempt| {
+            let (fingerprint, now, start) = self.decide(value, attempt.ask)?;
+            attempt.queue_for(start - now);
+            attempt.keep(hold_of::<L>(), fingerprint, start);
+            Ok(())
+        })
+    }
+
+    fn express(self: Arc<Self>) -> Option<Express> {
+        let at = self.keying.at_hand().filter(|_| !L::HELD && self.limiter.has_quota())?;
+        Some(Express::Keyed(at, self))
+    }
+
+    fn refund(&self, receipt: &Receipt, count: u64) {
         if let Some(state) = self.keys.table.lock(receipt.key).get() {
             self.limiter_for(receipt.key).refund(state, receipt.at, count);
         }
     }
 
-    fn release(&self, receipt: Receipt) {
+    fn release(&self, receipt: &Receipt) {
         self.refund(receipt, 1);
     }
 

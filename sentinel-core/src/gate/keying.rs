@@ -1,12 +1,12 @@
 //! How a call's key is found.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use smallvec::SmallVec;
 
-use super::{Attempt, Refusal};
+use super::{Attempt, KeyAt, Refusal};
 use crate::Key;
-use crate::key::Subject;
+use crate::key::{Subject, subscriber};
 use crate::rules::{KeySource, MissingKey, ValueFilter};
 
 #[derive(Clone, Debug)]
@@ -22,18 +22,23 @@ pub(crate) struct Keying {
 pub(crate) enum Value<'a> {
     Text(&'a str),
     /// Writing an address out would cost as much as all the rest of a call.
-    Address(IpAddr),
+    Address(u128),
     Missing,
 }
 
 impl Value<'_> {
+    fn of_address(address: IpAddr) -> Self {
+        Self::Address(subscriber(address).to_bits())
+    }
+
     #[inline]
     pub(crate) fn with_text<T>(self, work: impl FnOnce(Option<&str>) -> T) -> T {
         let mut written = SmallVec::<[u8; 48]>::new();
         work(match self {
             Self::Text(text) => Some(text),
-            Self::Address(address) => {
-                address.values(&mut |text| written.extend_from_slice(text.as_bytes()));
+            Self::Address(subscriber) => {
+                Ipv6Addr::from_bits(subscriber)
+                    .values(&mut |text| written.extend_from_slice(text.as_bytes()));
                 str::from_utf8(&written).ok()
             }
             Self::Missing => None,
@@ -42,12 +47,12 @@ impl Value<'_> {
 }
 
 impl Keying {
-    /// The call's one value, where it can be had without a callback.
-    #[inline(always)]
-    pub(crate) fn at_hand<'a>(&self, subject: &Subject<'a>) -> Option<Value<'a>> {
+    /// Where the key lies, if it can be had without a callback.
+    #[inline]
+    pub(crate) fn at_hand(&self) -> Option<KeyAt> {
         match (&self.parts[..], &self.only) {
-            ([KeySource::Ip], None) => subject.address().map(Value::Address),
-            ([part], None) => subject.arg(part)?.as_text().map(Value::Text),
+            ([KeySource::Ip], None) => Some(KeyAt::Address),
+            ([KeySource::Arg(index)], None) => usize::try_from(*index).ok().map(KeyAt::Arg),
             _ => None,
         }
     }
@@ -55,8 +60,10 @@ impl Keying {
     /// Calls `limited` with each value that the limit applies to.
     #[inline]
     pub(crate) fn values(&self, subject: &Subject<'_>, mut limited: impl FnMut(Value<'_>)) {
-        if let Some(value) = self.at_hand(subject) {
-            return limited(value);
+        if let Some(KeyAt::Address) = self.at_hand()
+            && let Some(address) = subject.address()
+        {
+            return limited(Value::of_address(address));
         }
         let mut present = false;
         each_text(&self.parts, subject, &mut |text| {
@@ -71,12 +78,14 @@ impl Keying {
     }
 
     /// Has `admit` decide on each value, up to the first that it refuses.
-    #[inline(never)]
+    #[inline]
     pub(crate) fn admit_each(
         &self,
         attempt: &mut Attempt<'_>,
         admit: impl Fn(Value<'_>, &mut Attempt<'_>) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
+        // One value of a collection can be refused after another has passed.
+        attempt.may_undo = true;
         let mut result = Ok(());
         self.values(attempt.subject, |value| match value {
             _ if result.is_err() => {}
@@ -90,7 +99,7 @@ impl Keying {
 
     /// A value from a rule, as calls will give it: addresses and hosts have many spellings.
     pub(crate) fn with_value<T>(&self, written: &str, work: impl FnOnce(Value<'_>) -> T) -> T {
-        match (&self.parts[..], written.parse().map(Value::Address)) {
+        match (&self.parts[..], written.parse().map(Value::of_address)) {
             ([KeySource::Ip], Ok(address)) if self.only.is_none() => work(address),
             ([KeySource::Ip], Ok(address)) => {
                 address.with_text(|text| work(text.map_or(Value::Missing, Value::Text)))

@@ -6,10 +6,13 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::clock::{Clock, Nanos};
+use super::Refusal;
+use crate::clock::{Clock, MILLISECOND, Nanos};
 use crate::limiter::{Ask, Limiter, Verdict};
 use crate::sync::{AtomicU64, fence};
 
+/// A refusal that stands for longer than this is repeated on the coarse clock's word alone.
+const SURELY_CLOSED: Nanos = 20 * MILLISECOND;
 /// Enough to make the lock's cost per call vanish.
 const LARGEST_LOAN: u64 = 1024;
 /// A loan is at most one part in this many of what is left, so a limit near its end lends nothing.
@@ -59,9 +62,17 @@ impl Lease {
         self.granted.load(Relaxed) > 0
     }
 
+    /// Until when the ledger's last refusal holds for such a call, unless that is surely past.
     #[inline]
-    pub(crate) fn closed_until(&self) -> Nanos {
-        self.closed_until.load(Relaxed)
+    pub(super) fn closed_until(&self, recent: Nanos, ask: Ask) -> Option<Nanos> {
+        let until = self.closed_until.load(Relaxed);
+        (recent < until && ask.count == 1 && !ask.prioritized).then_some(until)
+    }
+
+    #[inline]
+    pub(crate) fn standing_refusal(&self, recent: Nanos, ask: Ask) -> Option<Refusal> {
+        let left = self.closed_until(recent, ask)? - recent;
+        (left > SURELY_CLOSED).then(|| Refusal::after(Some(left)))
     }
 
     fn unsettled(&self) -> u64 {

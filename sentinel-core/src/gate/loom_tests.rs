@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use loom::thread;
 
-use super::{Attempt, Completion, Gate, Keyed, Keying, Receipt, Role, Shared};
+use super::{Attempt, Completion, Express, Gate, Keyed, Keying, Receipt, Role, Shared};
 use crate::blocked::Cause;
 use crate::breaker::BreakerGate;
 use crate::clock::Clock;
@@ -30,7 +30,7 @@ fn shared(limiter: impl Limiter) -> Arc<dyn Gate> {
 fn take_as(gate: &dyn Gate, origin: Option<&str>, count: u64) -> Option<Receipt> {
     let subject = Subject { origin, ..Subject::default() };
     let mut attempt = Attempt::new(&subject, Ask { count, prioritized: false, can_wait: false }, 0);
-    gate.admit(&mut attempt).ok().map(|()| attempt.receipts[0])
+    gate.admit(&mut attempt).ok().map(|()| attempt.held.fill().receipts[0])
 }
 
 fn take(gate: &dyn Gate, count: u64) -> Option<Receipt> {
@@ -49,7 +49,7 @@ fn with_a_loan() -> (Arc<dyn Gate>, Arc<dyn Gate>) {
     let (borrower, rival) = (gate.for_thread().unwrap(), gate.for_thread().unwrap());
     take(&*borrower, 1).unwrap();
     take(&*borrower, 1).unwrap();
-    let lease = borrower.lease().unwrap();
+    let Some(Express::Lease(lease)) = borrower.clone().express() else { unreachable!() };
     assert!(lease.take(0, 2) && lease.put_back(2));
     (borrower, rival)
 }
@@ -81,7 +81,7 @@ fn a_permit_that_is_put_back_during_a_recall_is_not_lost() {
         let (borrower, rival) = with_a_loan();
         let gate = borrower.clone();
         let (_, large) = race(
-            move || take(&*gate, 1).map(|receipt| gate.undo(receipt, 1)),
+            move || take(&*gate, 1).map(|receipt| gate.undo(&receipt, 1)),
             || take(&*rival, 197),
         );
         assert!(large.is_some());
@@ -95,7 +95,7 @@ fn the_last_slot_goes_to_one_call_and_comes_back_once() {
         let gate = shared(InFlight { limit: 1, batch_needs_room: true });
         let theirs = gate.clone();
         let (one, other) = race(move || take(&*theirs, 1), || take(&*gate, 1));
-        gate.release(one.xor(other).expect("exactly one passes"));
+        gate.release(&one.xor(other).expect("exactly one passes"));
         assert_eq!(drain([&*gate, &*gate]), 1);
     });
 }
@@ -128,7 +128,7 @@ fn one_of_two_calls_becomes_the_probe() {
         let gate = Arc::new(BreakerGate::new(&rule, &state, cause.into(), time, Arc::default()));
         let failure =
             Completion { outcome: Outcome::Failure, now: 0, latency: 0, count: 1, at_home: true };
-        gate.complete(take(&*gate, 1).unwrap(), &failure);
+        gate.complete(&take(&*gate, 1).unwrap(), &failure);
         clock.advance(rule.open_for());
         let theirs = gate.clone();
         let (one, other) = race(move || take(&*theirs, 1), || take(&*gate, 1));

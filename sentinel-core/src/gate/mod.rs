@@ -1,6 +1,7 @@
 //! Gates: what a call passes through. Each joins one rule's logic to its state, safely under threads.
 
 mod authority;
+mod express;
 mod key_table;
 mod keyed;
 mod keying;
@@ -12,9 +13,8 @@ mod shared;
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 pub(crate) use self::authority::Authority;
+pub(crate) use self::express::{Closed, Express, KeyAt, KeyedRate};
 pub(crate) use self::keyed::Keyed;
 pub(crate) use self::keying::{Keying, Value, each_text};
 pub(crate) use self::lease::Lease;
@@ -23,8 +23,10 @@ pub(crate) use self::shared::{Role, Shared};
 use crate::Outcome;
 pub(crate) use crate::blocked::Refusal;
 use crate::clock::{Clock, Nanos};
+use crate::held::Held;
 use crate::key::Subject;
 use crate::limiter::{Ask, Limiter};
+use crate::recycled::Recycled;
 use crate::rules::Amount;
 
 pub(crate) trait Gate: Send + Sync {
@@ -32,18 +34,18 @@ pub(crate) trait Gate: Send + Sync {
     fn admit(&self, attempt: &mut Attempt<'_>) -> Result<(), Refusal>;
 
     /// Undoes a receipt of a call that will not run.
-    fn refund(&self, _receipt: Receipt, _count: u64) {}
+    fn refund(&self, _receipt: &Receipt, _count: u64) {}
 
     /// A refund by the thread that was just given the receipt, which can be cheaper.
-    fn undo(&self, receipt: Receipt, count: u64) {
+    fn undo(&self, receipt: &Receipt, count: u64) {
         self.refund(receipt, count);
     }
 
     /// Learns how a call with a held receipt turned out.
-    fn complete(&self, _receipt: Receipt, _completion: &Completion) {}
+    fn complete(&self, _receipt: &Receipt, _completion: &Completion) {}
 
     /// Takes back a held receipt when its call is over.
-    fn release(&self, _receipt: Receipt) {}
+    fn release(&self, _receipt: &Receipt) {}
 
     /// What is left for calls like this one.
     fn balance(&self, _subject: &Subject<'_>) -> Option<Balance> {
@@ -55,8 +57,8 @@ pub(crate) trait Gate: Send + Sync {
         None
     }
 
-    /// The permits that such a copy spends without asking anyone.
-    fn lease(&self) -> Option<&Arc<Lease>> {
+    /// How such a copy can be passed without [`admit`](Self::admit), if it can.
+    fn express(self: Arc<Self>) -> Option<Express> {
         None
     }
 }
@@ -73,15 +75,16 @@ pub(crate) struct Attempt<'a> {
     pub(crate) wait: Nanos,
     /// Whether the entry needs its receipts, because one is held or the call has to wait.
     pub(crate) must_hold: bool,
-    pub(crate) receipts: SmallVec<[Receipt; 16]>,
-    pub(crate) questions: Vec<Question>,
+    /// Whether a refusal can still follow what is taken next.
+    pub(crate) may_undo: bool,
+    pub(crate) held: Recycled<Held>,
 }
 
 impl<'a> Attempt<'a> {
     #[inline]
     pub(crate) fn new(subject: &'a Subject<'a>, ask: Ask, recent: Nanos) -> Self {
-        let (receipts, questions) = (SmallVec::new(), Vec::new());
-        Self { subject, ask, recent, step: 0, wait: 0, must_hold: false, receipts, questions }
+        let held = Recycled::NONE;
+        Self { subject, ask, recent, step: 0, wait: 0, must_hold: false, may_undo: true, held }
     }
 
     #[inline]
@@ -92,9 +95,16 @@ impl<'a> Attempt<'a> {
     }
 
     #[inline]
-    pub(crate) fn keep(&mut self, held: bool, key: u64, at: Nanos) {
-        self.must_hold |= held;
-        self.receipts.push(Receipt { step: self.step, held, key, at });
+    pub(crate) fn keep(&mut self, hold: Hold, key: u64, at: Nanos) {
+        self.must_hold |= hold != Hold::Nothing;
+        if self.must_hold || self.may_undo {
+            Held::open(&mut self.held).receipts.push(Receipt { step: self.step, hold, key, at });
+        }
+    }
+
+    pub(crate) fn ask(&mut self, question: Question) {
+        self.must_hold = true;
+        Held::open(&mut self.held).questions.get_mut().push(question);
     }
 }
 
@@ -102,11 +112,29 @@ impl<'a> Attempt<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Receipt {
     pub(crate) step: u32,
-    /// Whether the gate wants to hear of the call's end.
-    pub(crate) held: bool,
+    pub(crate) hold: Hold,
     /// A key's fingerprint or a probe's ticket.
     pub(crate) key: u64,
     pub(crate) at: Nanos,
+}
+
+/// What a gate wants to hear of a call's end.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Hold {
+    Nothing,
+    /// [`Gate::complete`].
+    Outcome,
+    /// [`Gate::release`].
+    Slot,
+}
+
+impl Receipt {
+    /// Marks permits that are part of a loan, which the state learns of only later.
+    const LEASED: u64 = 1;
+
+    pub(crate) fn of_loan(step: u32, at: Nanos) -> Self {
+        Self { step, hold: Hold::Nothing, key: Self::LEASED, at }
+    }
 }
 
 #[derive(Debug)]
@@ -138,6 +166,11 @@ impl Balance {
             overridden: None,
         }
     }
+}
+
+#[inline]
+fn hold_of<L: Limiter>() -> Hold {
+    if L::HELD { Hold::Slot } else { Hold::Nothing }
 }
 
 /// The time to decide at. It is read under the state's lock, so that a state never sees time go

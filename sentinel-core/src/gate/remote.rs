@@ -1,7 +1,7 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
-use super::{Attempt, Gate, Keying, Lease, Receipt, Refusal, Value};
+use super::{Attempt, Express, Gate, Keying, Receipt, Refusal, Value};
 use crate::clock::nanos;
 use crate::cluster::{Allowance, Answer, Demand, Grant};
 use crate::limiter::Ask;
@@ -35,9 +35,8 @@ impl Remote {
                 return Ok(());
             }
             Grant::Later(answer) if can_wait => {
-                attempt.must_hold = true;
                 let (step, key) = (attempt.step, key.map(Into::into));
-                attempt.questions.push(Question { step, key, answer });
+                attempt.ask(Question { step, key, answer });
                 return Ok(());
             }
             Grant::Now(Answer::Refuse(retry_after)) => retry_after,
@@ -59,11 +58,11 @@ impl Gate for Remote {
         }
     }
 
-    fn refund(&self, receipt: Receipt, count: u64) {
+    fn refund(&self, receipt: &Receipt, count: u64) {
         self.stock.iter().for_each(|stock| stock.refund(receipt, count));
     }
 
-    fn undo(&self, receipt: Receipt, count: u64) {
+    fn undo(&self, receipt: &Receipt, count: u64) {
         self.stock.iter().for_each(|stock| stock.undo(receipt, count));
     }
 
@@ -72,7 +71,7 @@ impl Gate for Remote {
         Some(Arc::new(Self { allowance: self.allowance.clone(), stock, keying: None }))
     }
 
-    fn lease(&self) -> Option<&Arc<Lease>> {
-        self.stock.as_ref()?.lease()
+    fn express(self: Arc<Self>) -> Option<Express> {
+        self.stock.clone()?.express()
     }
 }

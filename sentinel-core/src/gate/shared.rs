@@ -1,17 +1,14 @@
 use std::sync::Arc;
 
 use super::lease::{Books, Ledger};
-use super::{Attempt, Balance, Gate, Lease, Receipt, Refusal, time_to_decide};
-use crate::clock::{Clock, MILLISECOND, Nanos};
+use super::{
+    Attempt, Balance, Express, Gate, Hold, Lease, Receipt, Refusal, hold_of, time_to_decide,
+};
+use crate::clock::{Clock, Nanos};
 use crate::key::Subject;
 use crate::limiter::Limiter;
 use crate::plan::AnyState;
 use crate::sync::Mutex;
-
-/// A refusal that stands for longer than this is repeated on the coarse clock's word alone.
-const SURELY_CLOSED: Nanos = 20 * MILLISECOND;
-/// Marks a receipt for permits that are part of a loan, which the state learns of only later.
-const LEASED: u64 = 1;
 
 /// One allowance for every call that reaches the gate.
 pub(crate) struct Shared<L: Limiter> {
@@ -57,12 +54,11 @@ impl<L: Limiter> Shared<L> {
     /// Refuses without the lock while the last refusal stands: the path that runs under attack.
     #[inline]
     fn still_closed(&self, lease: &Lease, attempt: &Attempt<'_>) -> Result<(), Refusal> {
-        let until = lease.closed_until();
-        if attempt.recent >= until || attempt.ask.count != 1 || attempt.ask.prioritized {
-            return Ok(());
+        if let Some(refusal) = lease.standing_refusal(attempt.recent, attempt.ask) {
+            return Err(refusal);
         }
-        let surely = until - attempt.recent > SURELY_CLOSED;
-        let now = if surely { attempt.recent } else { self.clock.now() };
+        let Some(until) = lease.closed_until(attempt.recent, attempt.ask) else { return Ok(()) };
+        let now = self.clock.now();
         if now < until { Err(Refusal::until(Some(until), now)) } else { Ok(()) }
     }
 
@@ -89,7 +85,7 @@ impl<L: Limiter> Shared<L> {
         let start = verdict.map_err(|retry_at| Refusal::until(retry_at, now))?;
         attempt.queue_for(start - now);
         if self.role != Role::Check || start > now {
-            attempt.keep(L::HELD, 0, start);
+            attempt.keep(hold_of::<L>(), 0, start);
         }
         Ok(())
     }
@@ -99,7 +95,7 @@ impl<L: Limiter> Gate for Shared<L> {
     fn admit(&self, attempt: &mut Attempt<'_>) -> Result<(), Refusal> {
         if let Some(lease) = &self.lease {
             if lease.take(attempt.recent, attempt.ask.count) {
-                attempt.keep(false, LEASED, attempt.recent);
+                attempt.keep(Hold::Nothing, Receipt::LEASED, attempt.recent);
                 return Ok(());
             }
             self.still_closed(lease, attempt)?;
@@ -107,18 +103,18 @@ impl<L: Limiter> Gate for Shared<L> {
         self.admit_locked(attempt)
     }
 
-    fn refund(&self, receipt: Receipt, count: u64) {
+    fn refund(&self, receipt: &Receipt, count: u64) {
         self.books(|books| {
-            if receipt.key == LEASED {
+            if receipt.key == Receipt::LEASED {
                 books.recall();
             }
             books.refund(receipt.at, count);
         });
     }
 
-    fn undo(&self, receipt: Receipt, count: u64) {
+    fn undo(&self, receipt: &Receipt, count: u64) {
         match &self.lease {
-            Some(lease) if receipt.key == LEASED => {
+            Some(lease) if receipt.key == Receipt::LEASED => {
                 if !lease.put_back(count) {
                     self.books(|books| books.settle_own(lease));
                 }
@@ -127,7 +123,7 @@ impl<L: Limiter> Gate for Shared<L> {
         }
     }
 
-    fn release(&self, receipt: Receipt) {
+    fn release(&self, receipt: &Receipt) {
         self.refund(receipt, 1);
     }
 
@@ -148,8 +144,8 @@ impl<L: Limiter> Gate for Shared<L> {
         }))
     }
 
-    fn lease(&self) -> Option<&Arc<Lease>> {
-        self.lease.as_ref()
+    fn express(self: Arc<Self>) -> Option<Express> {
+        self.lease.clone().map(Express::Lease)
     }
 }
 

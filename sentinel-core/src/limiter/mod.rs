@@ -35,6 +35,13 @@ pub(crate) struct Ask {
     pub(crate) can_wait: bool,
 }
 
+impl Ask {
+    #[inline]
+    pub(crate) fn at_once(count: u64) -> Self {
+        Self { count, prioritized: false, can_wait: false }
+    }
+}
+
 /// When the call may start, or else when it is worth trying again, if that is known.
 pub(crate) type Verdict = Result<Nanos, Option<Nanos>>;
 

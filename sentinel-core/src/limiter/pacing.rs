@@ -10,6 +10,7 @@ pub(crate) struct Pacing {
     rate: Rate,
     max_wait: Nanos,
     rounding: Rounding,
+    cost_of_one: Nanos,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,10 +39,16 @@ pub(crate) struct Queue {
 
 impl Pacing {
     pub(crate) fn new(rate: Rate, max_wait: Nanos, rounding: Rounding) -> Self {
-        Self { rate, max_wait, rounding }
+        let pacing = Self { rate, max_wait, rounding, cost_of_one: 0 };
+        Self { cost_of_one: pacing.price(1), ..pacing }
     }
 
+    #[inline]
     fn cost(&self, count: u64) -> Nanos {
+        if count == 1 { self.cost_of_one } else { self.price(count) }
+    }
+
+    fn price(&self, count: u64) -> Nanos {
         let exact = time_for(count, self.rate);
         let milliseconds = (exact / MILLISECOND as f64).round() as Nanos;
         match self.rounding {
@@ -111,7 +118,7 @@ impl Limiter for Pacing {
             return Err(None);
         }
         let cost = self.cost(ask.count);
-        let vacancy = queue.vacancy(now, cost);
+        let vacancy = if queue.vacant.is_empty() { None } else { queue.vacancy(now, cost) };
         let slot = vacancy.unwrap_or_else(|| queue.next_slot(now, cost));
         let max_wait = if ask.can_wait { self.max_wait } else { 0 };
         if slot - now > max_wait {

@@ -68,7 +68,7 @@ impl Site {
         &self,
         instance: Option<&Sentinel>,
         keys: Keys<'_>,
-        can_wait: impl FnOnce() -> bool,
+        can_wait: impl Fn() -> bool,
     ) -> Result<Entry, Blocked> {
         let arguments = Arguments { site: self, keys };
         let call = || {

@@ -6,6 +6,7 @@ mod patterns;
 mod planner;
 mod rulebook;
 mod select;
+mod shortcut;
 mod state;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,12 +19,14 @@ use self::condition::Condition;
 pub use self::patterns::Patterns;
 pub(crate) use self::planner::Planner;
 pub(crate) use self::rulebook::Rulebook;
+pub(crate) use self::shortcut::Needs;
+use self::shortcut::Shortcut;
 pub(crate) use self::state::AnyState;
 use self::state::RuleState;
 use crate::blocked::Cause;
 use crate::clock::{self, Clock, Nanos};
 use crate::entry::note_refusal;
-use crate::gate::{Attempt, Gate, Lease, Receipt, Refusal, each_text};
+use crate::gate::{Attempt, Gate, Receipt, Refusal, each_text};
 use crate::held::Held;
 use crate::key::{Subject, shortened};
 use crate::limiter::Ask;
@@ -54,6 +57,9 @@ pub(crate) struct Blueprint {
 /// A copy whose leases, counters and reference counts no other thread touches.
 pub(crate) struct Plan {
     steps: Box<[Step]>,
+    shortcut: Option<Shortcut>,
+    times_calls: bool,
+    watches_keys: bool,
     blueprint: Arc<Blueprint>,
     lane: &'static Lane,
     /// Keeps the lane from being reused under a call that has yet to be counted.
@@ -100,7 +106,16 @@ impl Blueprint {
             cause: Arc::new(Cause::clone(&step.cause)),
             tally: OnceLock::new(),
         });
-        Plan { steps: steps.collect(), blueprint: self, lane, _meter: meter }
+        let steps: Box<[_]> = steps.collect();
+        Plan {
+            shortcut: Shortcut::through(&steps),
+            steps,
+            times_calls: self.times_calls,
+            watches_keys: !self.watched.is_empty(),
+            blueprint: self,
+            lane,
+            _meter: meter,
+        }
     }
 
     #[cold]
@@ -121,29 +136,20 @@ impl Plan {
         self.blueprint.generation
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.steps.is_empty() && self.blueprint.watched.is_empty()
-    }
-
-    /// The lease of the only step, if it has one and applies to every call.
-    pub(crate) fn only_lease(&self) -> Option<&Arc<Lease>> {
-        match &self.steps[..] {
-            [step] if step.when.is_empty() && self.blueprint.watched.is_empty() => {
-                step.gate.lease()
-            }
-            _ => None,
-        }
+    pub(crate) fn needs(&self) -> Needs {
+        let shortcut = self.shortcut.as_ref().filter(|_| !self.times_calls);
+        shortcut.map_or(Needs::Plan, |shortcut| shortcut.needs(self.watches_keys))
     }
 
     #[inline]
-    pub(crate) fn gate(&self, receipt: Receipt) -> &dyn Gate {
+    pub(crate) fn gate(&self, receipt: &Receipt) -> &dyn Gate {
         &*self.steps[receipt.step as usize].gate
     }
 
     /// The time for measuring a call's latency.
     #[inline]
     pub(crate) fn time(&self) -> Nanos {
-        if self.blueprint.times_calls { self.precise_time() } else { clock::recent() }
+        if self.times_calls { self.precise_time() } else { clock::recent() }
     }
 
     fn precise_time(&self) -> Nanos {
@@ -153,52 +159,60 @@ impl Plan {
     /// Takes from every gate, or from none.
     pub(crate) fn admit(
         self: &Arc<Self>,
-        (subject, ask): &(Subject<'_>, Ask),
+        call: &(Subject<'_>, Ask),
         now: Nanos,
     ) -> Result<Recycled<Held>, Blocked> {
-        if self.blueprint.reads_context {
-            return self.walk_in_context(subject, *ask, now);
+        let (subject, ask) = call;
+        match &self.shortcut {
+            Some(shortcut) if let Some(decision) = shortcut.admit(self, call, now) => decision,
+            _ if self.blueprint.reads_context => self.walk_in_context(subject, ask, now),
+            _ => self.walk(subject, ask, now),
         }
-        self.walk(subject, *ask, now)
     }
 
     #[inline(never)]
     fn walk_in_context(
         self: &Arc<Self>,
         subject: &Subject<'_>,
-        ask: Ask,
+        ask: &Ask,
         now: Nanos,
     ) -> Result<Recycled<Held>, Blocked> {
         Context::with_current(|context| self.walk(&subject.within(context), ask, now))
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn walk(
         self: &Arc<Self>,
         subject: &Subject<'_>,
-        ask: Ask,
+        ask: &Ask,
         now: Nanos,
     ) -> Result<Recycled<Held>, Blocked> {
-        if !self.blueprint.watched.is_empty()
+        if self.watches_keys
             && let Some(weight) = sampler::pick(now)
         {
             self.blueprint.report_keys(subject, weight);
         }
-        let mut attempt = Attempt::new(subject, ask, now);
-        attempt.must_hold = self.blueprint.times_calls;
+        let mut attempt = Attempt::new(subject, *ask, now);
         for step in &self.steps {
+            attempt.may_undo = attempt.step as usize + 1 < self.steps.len();
             if step.applies_to(subject)
                 && let Err(refusal) = step.gate.admit(&mut attempt)
             {
-                attempt.receipts.iter().rev().for_each(|&it| self.gate(it).undo(it, ask.count));
+                attempt.held.get_mut().into_iter().for_each(|held| held.undo(self, ask.count));
                 return Err(self.refuse(attempt.step, refusal));
             }
             attempt.step += 1;
         }
-        if attempt.questions.is_empty() {
+        if !attempt.must_hold && !self.times_calls {
+            self.lane.pass();
+            return Ok(Recycled::NONE);
+        }
+        let held = Held::open(&mut attempt.held);
+        held.bind(self, ask.count, attempt.wait);
+        if held.questions.get_mut().is_empty() {
             self.lane.pass();
         }
-        Ok(if attempt.must_hold { Held::of(self, &mut attempt) } else { Recycled::NONE })
+        Ok(attempt.held)
     }
 
     /// Counts a step's refusal.

@@ -188,6 +188,7 @@ impl Lane {
 }
 
 impl Counters {
+    #[inline(never)]
     fn time(&self, at_home: bool, latency: Nanos) {
         let micros = (latency + 500) / 1000;
         add(&self.latency_micros, at_home, micros);

@@ -45,16 +45,20 @@ thread_local! {
     };
 }
 
+/// Passes this call over, unless [`pick`] has to look at it.
+#[inline]
+pub(crate) fn skips(now: Nanos) -> bool {
+    SAMPLER.with(|sampler| {
+        let skips = sampler.skip.get() > 0 && now < sampler.round_ends.get();
+        sampler.skip.set(sampler.skip.get() - u32::from(skips));
+        skips
+    })
+}
+
 /// The weight of this call, if it is picked.
 #[inline]
 pub(crate) fn pick(now: Nanos) -> Option<u32> {
-    SAMPLER.with(|sampler| match sampler.skip.get() {
-        skip @ 1.. if now < sampler.round_ends.get() => {
-            sampler.skip.set(skip - 1);
-            None
-        }
-        _ => sampler.consider(now),
-    })
+    if skips(now) { None } else { SAMPLER.with(|sampler| sampler.consider(now)) }
 }
 
 impl Sampler {

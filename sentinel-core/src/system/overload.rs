@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::{Probe, SystemUsage};
 use crate::clock::{Clock, MILLISECOND, Nanos, SECOND, end_of_step};
-use crate::gate::{Attempt, Completion, Gate, Receipt, Refusal};
+use crate::gate::{Attempt, Completion, Gate, Hold, Receipt, Refusal};
 use crate::limiter::Buckets;
 use crate::plan::AnyState;
 
@@ -125,16 +125,16 @@ impl Gate for Overload {
             }
         }
         vitals.in_flight += 1;
-        attempt.keep(true, 0, now);
+        attempt.keep(Hold::Outcome, 0, now);
         Ok(())
     }
 
-    fn refund(&self, _: Receipt, _: u64) {
+    fn refund(&self, _: &Receipt, _: u64) {
         self.vitals.lock().in_flight -= 1;
     }
 
     // A body that streams on is not work in progress, so the call ends here rather than at release.
-    fn complete(&self, _: Receipt, call: &Completion) {
+    fn complete(&self, _: &Receipt, call: &Completion) {
         let mut vitals = self.vitals.lock();
         vitals.in_flight -= 1;
         vitals.finished.update(call.now, |bucket| {
