@@ -42,11 +42,15 @@ impl RequestView for View<'_> {
         self.0.peer_addr().map(|peer| peer.ip())
     }
 
+    // Around an app or a scope the router has yet to run, and its map knows nothing of guards.
+    #[inline]
+    fn is_routed(&self) -> bool {
+        self.0.match_info().unprocessed().is_empty()
+    }
+
     #[inline]
     fn route(&self) -> Option<Route<'_>> {
-        // Around an app or a scope the router has yet to run, and its map knows nothing of guards.
-        let routed = self.0.match_info().unprocessed().is_empty();
-        let template = routed.then(|| self.0.match_pattern()).flatten();
+        let template = self.is_routed().then(|| self.0.match_pattern()).flatten();
         let certain = template.is_some();
         let template = template.or_else(|| self.0.resource_map().match_pattern(self.path()))?;
         Some(Route::without_patterns(template, certain))

@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::clock::nanos;
 use crate::cluster::Answer;
 use crate::gate::Refusal;
+use crate::held::Held;
 use crate::{Blocked, Entry};
 
 /// The engine's yes. The engine never sleeps: where a call has to wait, it says so.
@@ -22,7 +23,7 @@ pub enum Admission {
 impl Admission {
     #[inline]
     pub(crate) fn new(mut entry: Entry) -> Self {
-        match entry.held.get_mut().is_some_and(|held| held.is_queued()) {
+        match entry.is_queued() {
             true => Self::Queued(Queued::new(entry)),
             false => Self::Now(entry),
         }
@@ -37,14 +38,18 @@ impl Admission {
             Self::Queued(queued) => queued.await,
         }
     }
+}
 
-    /// The same, putting the thread to sleep. Not for async code.
+impl Entry {
+    /// Puts the thread to sleep if the call has to wait.
+    #[inline(always)]
+    pub(crate) fn after_sleeping(mut self) -> Result<Self, Blocked> {
+        if self.is_queued() { Queued::new(self).sleep() } else { Ok(self) }
+    }
+
     #[inline]
-    pub fn entry_blocking(self) -> Result<Entry, Blocked> {
-        match self {
-            Self::Now(entry) => Ok(entry),
-            Self::Queued(queued) => queued.sleep(),
-        }
+    fn is_queued(&mut self) -> bool {
+        self.held.get_mut().is_some_and(Held::is_queued)
     }
 }
 

@@ -117,7 +117,7 @@ impl<'a> Call<'a> {
     /// Enters, putting the thread to sleep if a rule queues the call. Not for async code.
     #[inline]
     pub fn enter_blocking(self) -> Result<Entry, Blocked> {
-        self.admit()?.entry_blocking()
+        self.decide(None, true).and_then(Entry::after_sleeping)
     }
 
     /// Enters, waiting if a rule queues the call. Dropping the future gives its place back.
@@ -168,18 +168,24 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn context(&self) -> Option<Context> {
         (self.inbound || self.origin.is_some() || self.entrance.is_some()).then(|| {
-            let mut context = Context::current();
-            let inherited = context.edit();
-            inherited.inbound |= self.inbound;
-            if let Some(origin) = self.origin {
-                overwrite(&mut inherited.origin, origin);
-            }
-            if let Some(entrance) = self.entrance {
-                overwrite(&mut inherited.entrance, entrance);
-                inherited.via_web = self.via_web;
-            }
+            let mut context = Context::new();
+            self.write_context(&mut context);
             context
         })
+    }
+
+    /// Makes `context` the one for the work that this call guards, reusing its memory.
+    #[inline]
+    pub fn write_context(&self, context: &mut Context) {
+        let inner = context.fill();
+        Context::with_current(|outer| {
+            let outer = outer.inherited();
+            overwrite(&mut inner.origin, self.origin.unwrap_or(&outer.origin));
+            overwrite(&mut inner.entrance, self.entrance.unwrap_or(&outer.entrance));
+            inner.via_web = if self.entrance.is_some() { self.via_web } else { outer.via_web };
+            inner.inbound = self.inbound || outer.inbound;
+            inner.caller.clone_from(&outer.caller);
+        });
     }
 
     #[inline(always)]

@@ -93,7 +93,7 @@ impl Context {
     }
 
     /// Looks at the context of the running code without copying it.
-    #[inline]
+    #[inline(always)]
     pub fn with_current<T>(look: impl FnOnce(&Self) -> T) -> T {
         let mut current = Self::new();
         look(Swapped::new(&mut current).0)
@@ -140,7 +140,7 @@ impl Context {
     }
 
     /// Runs `work` in this context.
-    #[inline]
+    #[inline(always)]
     pub fn run<T>(&mut self, work: impl FnOnce() -> T) -> T {
         let _back_even_on_panic = Swapped::new(self);
         work()
@@ -154,6 +154,12 @@ impl Context {
     #[inline]
     pub(crate) fn inherited(&self) -> &Inherited {
         self.0.get().unwrap_or(&NOTHING)
+    }
+
+    /// For overwriting every field.
+    #[inline]
+    pub(crate) fn fill(&mut self) -> &mut Inherited {
+        self.0.fill()
     }
 
     #[inline]
@@ -177,7 +183,7 @@ impl Context {
     #[inline]
     fn swap_with_current(&mut self) {
         // A thread that is shutting down has no context to keep.
-        let _ = CURRENT.try_with(|current| current.swap(Cell::from_mut(self)));
+        let _ = CURRENT.try_with(|current| *self = current.replace(Self(self.0.take())));
     }
 }
 

@@ -109,6 +109,11 @@ impl Entry {
         self.complete_apart(outcome);
     }
 
+    #[cold]
+    fn record_panic(&mut self) {
+        self.record(Outcome::Failure);
+    }
+
     /// Whether the call owes nothing to any gate, and is still on the thread that admitted it.
     #[inline]
     fn is_simple(&self) -> bool {
@@ -174,37 +179,49 @@ impl Entry {
     ///
     /// A panic is recorded as a failure. If the work meets a refusal of a nested call, a failure
     /// that is recorded next counts as cancelled: a limit inside must not open a breaker outside.
-    #[inline]
+    #[inline(always)]
     pub fn run<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        struct Running<'a>(Option<&'a mut Entry>);
+        let _running = self.running();
+        work()
+    }
+
+    /// Like [`run`](Self::run), for the work that is done until the result is dropped.
+    #[inline]
+    pub fn running(&mut self) -> impl Drop {
+        struct Running<'a>(&'a mut Entry, u32);
 
         impl Drop for Running<'_> {
             #[inline]
             fn drop(&mut self) {
-                if let Some(panicked) = self.0.take() {
-                    panicked.record(Outcome::Failure);
+                let Self(entry, refusals) = self;
+                if panicking() {
+                    return entry.record_panic();
                 }
+                entry.excused |= REFUSALS.get() != *refusals;
             }
         }
 
-        let refusals = REFUSALS.get();
-        let mut running = Running(Some(self));
-        let output = work();
-        if let Some(entry) = running.0.take() {
-            entry.excused |= REFUSALS.get() != refusals;
-        }
-        output
+        Running(self, REFUSALS.get())
     }
 
-    /// Like [`run`](Self::run), for one poll. A refusal that the work carries on from is forgotten.
-    #[inline]
+    /// Like [`run`](Self::run), for one poll.
+    #[inline(always)]
     pub fn poll<T>(&mut self, work: impl FnOnce() -> Poll<T>) -> Poll<T> {
         let poll = self.run(work);
-        self.excused &= poll.is_ready();
+        if poll.is_pending() {
+            self.carry_on();
+        }
         poll
     }
 
+    /// Forgets a nested call's refusal, as the work goes on after it.
+    #[inline]
+    pub fn carry_on(&mut self) {
+        self.excused = false;
+    }
+
     /// Whether the work ended on a nested call's refusal.
+    #[inline]
     pub fn met_refusal(&self) -> bool {
         self.excused
     }

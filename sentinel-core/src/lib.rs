@@ -45,7 +45,8 @@ mod key;
 mod limiter;
 mod listeners;
 mod plan;
-mod recycled;
+#[doc(hidden)]
+pub mod recycled;
 mod registry;
 mod resource;
 pub mod rules;

@@ -1,7 +1,8 @@
 //! Boxes that go back to their thread instead of to the allocator.
 //!
 //! They keep entries and blocks a few words long. A box also keeps its contents, so an `Arc` that
-//! the next user would put there anyway costs no atomic operation.
+//! the next user would put there anyway costs no atomic operation. Only `sentinel-http` is meant
+//! to use this from outside.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -10,9 +11,12 @@ use std::thread::LocalKey;
 /// Enough for the swings in the number of calls that one thread has in flight.
 const MOST_SPARES: usize = 256;
 
-pub(crate) type Spares<T> = RefCell<Vec<Box<T>>>;
+/// A thread's boxes of one type.
+pub type Spares<T> = RefCell<Vec<Box<T>>>;
 
-pub(crate) trait Recycle: Default + 'static {
+/// A type whose boxes are reused.
+pub trait Recycle: Default + 'static {
+    /// Where they wait.
     fn spares() -> &'static LocalKey<Spares<Self>>;
 
     /// Lets go of what should not be kept alive. One spare per thread is let off.
@@ -20,7 +24,9 @@ pub(crate) trait Recycle: Default + 'static {
 }
 
 /// The body of [`Recycle::spares`].
-macro_rules! spares {
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __spares {
     ($type:ty) => {
         #[inline]
         fn spares() -> &'static std::thread::LocalKey<$crate::recycled::Spares<Self>> {
@@ -32,28 +38,30 @@ macro_rules! spares {
         }
     };
 }
-pub(crate) use spares;
+pub use __spares as spares;
 
 /// Such a box, or none.
-#[derive(Default)]
-pub(crate) struct Recycled<T: Recycle>(Option<Box<T>>);
+#[derive(Debug, Default)]
+pub struct Recycled<T: Recycle>(Option<Box<T>>);
 
 impl<T: Recycle> Recycled<T> {
     pub(crate) const NONE: Self = Self(None);
 
+    /// The contents, if there is a box.
     #[inline]
-    pub(crate) fn get(&self) -> Option<&T> {
+    pub fn get(&self) -> Option<&T> {
         self.0.as_deref()
     }
 
+    /// The same, for changing.
     #[inline]
-    pub(crate) fn get_mut(&mut self) -> Option<&mut T> {
+    pub fn get_mut(&mut self) -> Option<&mut T> {
         self.0.as_deref_mut()
     }
 
     /// The contents, which for a box that was not here yet are as its last user left them.
     #[inline]
-    pub(crate) fn fill(&mut self) -> &mut T {
+    pub fn fill(&mut self) -> &mut T {
         self.0.get_or_insert_with(|| {
             let spare = T::spares().try_with(|spares| spares.borrow_mut().pop());
             spare.ok().flatten().unwrap_or_else(allocate)
@@ -98,7 +106,7 @@ fn give_back<T: Recycle>(mut spent: Box<T>) {
 
 /// Points `slot` at `value`, touching no reference count if it does so already.
 #[inline]
-pub(crate) fn repoint<T>(slot: &mut Option<Arc<T>>, value: &Arc<T>) {
+pub fn repoint<T>(slot: &mut Option<Arc<T>>, value: &Arc<T>) {
     if !slot.as_ref().is_some_and(|old| Arc::ptr_eq(old, value)) {
         *slot = Some(value.clone());
     }

@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::task::Poll;
 
-use sentinel_core::{Blocked, Context, Entry, Outcome, Reason};
+use sentinel_core::recycled::{Recycle, Recycled, repoint, spares};
+use sentinel_core::{Blocked, Call, Context, Entry, Outcome, Reason};
 
 use crate::Rejection;
 
@@ -41,6 +42,7 @@ impl Ending {
         matches!(self, Self::Error | Self::Status(500..) | Self::Grpc(2 | 4 | 13..=15))
     }
 
+    #[inline]
     fn is_success(self) -> bool {
         matches!(self, Self::Status(..400) | Self::Grpc(0))
     }
@@ -59,7 +61,12 @@ pub enum Judged {
 
 /// A request that passed. An adapter runs the handler through it, tells it how the request ended,
 /// and keeps it until the response's body has.
-pub struct Exchange {
+///
+/// It is one word, because futures and bodies are moved again and again.
+pub struct Exchange(Recycled<Inside>);
+
+#[derive(Default)]
+struct Inside {
     /// Absent for an exempt request, and for a queued one until it starts.
     entry: Option<Entry>,
     context: Context,
@@ -67,80 +74,107 @@ pub struct Exchange {
     grpc: bool,
 }
 
+impl Recycle for Inside {
+    spares!(Inside);
+}
+
 impl Exchange {
     #[inline]
-    pub(crate) fn new(context: Context, judging: Option<Arc<Judging>>, grpc: bool) -> Self {
-        Self { entry: None, context, judging, grpc }
+    pub(crate) fn new(call: &Call<'_>, judging: Option<&Arc<Judging>>, grpc: bool) -> Self {
+        let mut exchange = Self(Recycled::default());
+        let inside = exchange.0.fill();
+        call.write_context(&mut inside.context);
+        match judging {
+            Some(judging) => repoint(&mut inside.judging, judging),
+            None => inside.judging = None,
+        }
+        inside.grpc = grpc;
+        exchange
+    }
+
+    #[inline]
+    fn inside(&mut self) -> &mut Inside {
+        self.0.get_mut().expect("an exchange is made with its box")
     }
 
     /// Gives the exchange its entry, once the request's turn has come.
     #[inline]
-    pub fn start(&mut self, mut entry: Entry) {
-        entry.cancel_on_drop();
-        self.entry = Some(entry);
+    pub fn start(&mut self, entry: Entry) {
+        self.inside().entry.insert(entry).cancel_on_drop();
     }
 
     /// Calls the inner service in the request's context.
-    #[inline]
+    #[inline(always)]
     pub fn run<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        match &mut self.entry {
-            Some(entry) => entry.run(|| self.context.run(work)),
-            None => self.context.run(work),
-        }
+        let Inside { entry, context, .. } = self.inside();
+        let _running = entry.as_mut().map(Entry::running);
+        context.run(work)
     }
 
     /// Polls the inner service's future in the request's context.
-    #[inline]
+    #[inline(always)]
     pub fn poll<T>(&mut self, work: impl FnOnce() -> Poll<T>) -> Poll<T> {
-        match &mut self.entry {
-            Some(entry) => entry.poll(|| self.context.run(work)),
-            None => self.context.run(work),
+        let poll = self.run(work);
+        if poll.is_pending() {
+            self.inside().entry.iter_mut().for_each(Entry::carry_on);
         }
+        poll
     }
 
     /// Whether this is a gRPC request, whose status can come in the trailers.
     #[inline]
     pub fn is_grpc(&self) -> bool {
-        self.grpc
+        self.0.get().is_some_and(|inside| inside.grpc)
     }
 
     /// Takes the latency now, for an ending that the trailers will tell.
     pub fn await_trailers(&mut self) {
-        self.entry.iter_mut().for_each(Entry::stop_clock);
+        self.inside().entry.iter_mut().for_each(Entry::stop_clock);
     }
 
     /// Records the request's ending.
     #[inline]
     pub fn end(&mut self, ending: Ending) -> Judged {
-        let custom = self.judging.as_ref().and_then(|judging| judging.is_failure.as_ref());
+        let Inside { entry, judging, .. } = self.inside();
+        let custom = judging.as_ref().and_then(|judging| judging.is_failure.as_ref());
         let failed = custom.map_or(ending.is_failure(), |custom| custom(ending));
-        let met_refusal = self.entry.as_ref().is_some_and(Entry::met_refusal);
+        let met_refusal = entry.as_ref().is_some_and(Entry::met_refusal);
         // A refusal further in says nothing about this resource's health, good or bad.
         let outcome = match (met_refusal && !ending.is_success(), failed) {
             (true, _) => Outcome::Cancelled,
             (false, true) => Outcome::Failure,
             (false, false) => Outcome::Success,
         };
-        self.entry.iter_mut().for_each(|entry| entry.record(outcome));
+        if let Some(entry) = entry {
+            entry.record(outcome);
+        }
         if outcome == Outcome::Failure { Judged::Failed } else { Judged::Fine }
     }
 
     /// The response to a block that came after all, while the request waited for its turn.
-    pub fn reject(&self, blocked: Blocked) -> Rejection {
-        Rejection::new(blocked, self.judging.as_deref(), self.grpc)
+    pub fn reject(&mut self, blocked: Blocked) -> Rejection {
+        let inside = self.inside();
+        Rejection::new(blocked, inside.judging.as_deref(), inside.grpc)
     }
 
     /// Records that the handler returned a block, which gets the status that the options give it.
     pub fn end_with_block(&mut self, blocked: &Blocked) -> Judged {
-        self.entry.iter_mut().for_each(|entry| entry.record(Outcome::Cancelled));
+        self.inside().entry.iter_mut().for_each(|entry| entry.record(Outcome::Cancelled));
         let rejection = self.reject(blocked.clone());
         let as_it_is = rejection.status() == blocked.reason().status();
         if as_it_is { Judged::Fine } else { Judged::Replace(rejection) }
     }
 }
 
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        self.inside().entry = None;
+    }
+}
+
 impl fmt::Debug for Exchange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Exchange").field("entry", &self.entry).finish_non_exhaustive()
+        let entry = self.0.get().and_then(|inside| inside.entry.as_ref());
+        f.debug_struct("Exchange").field("entry", &entry).finish_non_exhaustive()
     }
 }

@@ -1,13 +1,13 @@
 use std::fmt;
 
-use sentinel_core::{Admission, Queued, Sentinel};
+use sentinel_core::{Admission, Queued, Resource, Sentinel};
 
 use crate::keys::Keys;
 use crate::naming::Namer;
 use crate::{Exchange, Options, QuotaHeaders, Rejection, RequestView};
 
 /// Decides requests for one middleware.
-pub struct Guard<R> {
+pub struct Guard<R: ?Sized> {
     sentinel: Sentinel,
     namer: Namer,
     options: Options<R>,
@@ -24,7 +24,7 @@ pub enum Decision {
     Block(Rejection),
 }
 
-impl<R> Guard<R> {
+impl<R: ?Sized> Guard<R> {
     /// A guard under this instance's rules.
     pub fn new(sentinel: &Sentinel, mut options: Options<R>) -> Self {
         let namer = Namer::new(std::mem::take(&mut options.routes));
@@ -39,7 +39,9 @@ impl<R> Guard<R> {
     /// Decides a request, and gives the headers to add to whatever response it gets.
     #[inline]
     pub fn check(&self, request: &impl RequestView<Native = R>) -> (Decision, QuotaHeaders) {
-        self.namer.with_route(&self.sentinel, request, |route| self.check_route(request, route))
+        self.namer.with_route(&self.sentinel, request, |route, known| {
+            self.check_route(request, route, known)
+        })
     }
 
     #[inline]
@@ -47,17 +49,19 @@ impl<R> Guard<R> {
         &self,
         request: &impl RequestView<Native = R>,
         route: &str,
+        known: Option<&Resource>,
     ) -> (Decision, QuotaHeaders) {
         let options = &self.options;
         let custom = options.resource.as_ref().and_then(|name| name(request.native()));
         let resource = custom.as_deref().unwrap_or(route);
         let origin = options.origin_of(request).unwrap_or_default();
-        let call = self.sentinel.prepare(resource).route(resource).origin(&origin);
-        let grpc = is_grpc(request);
-        let exchange = || {
-            let context = call.context().unwrap_or_default();
-            Exchange::new(context, options.judging.clone(), grpc)
+        let call = match known.filter(|_| custom.is_none()) {
+            Some(known) => known.prepare(),
+            None => self.sentinel.prepare(resource),
         };
+        let call = call.route(resource).origin(&origin);
+        let grpc = is_grpc(request);
+        let exchange = || Exchange::new(&call, options.judging.as_ref(), grpc);
         if options.exempts(request, route, &origin) {
             return (Decision::Pass(exchange()), QuotaHeaders::default());
         }
@@ -89,7 +93,7 @@ pub fn is_grpc(request: &impl RequestView) -> bool {
     request.method() == "POST" && request.headers("content-type").next().is_some_and(is_grpc)
 }
 
-impl<R> fmt::Debug for Guard<R> {
+impl<R: ?Sized> fmt::Debug for Guard<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Guard").field("options", &self.options).finish_non_exhaustive()
     }

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
 use sentinel_core::rules::Target;
-use sentinel_core::{Patterns, Sentinel};
+use sentinel_core::{Patterns, Resource, Sentinel};
 use thread_local::ThreadLocal;
 
-use crate::{RequestView, template};
+use crate::{RequestView, Route, template};
 
 /// The resource of requests that fit no route and no rule.
 const UNMATCHED: &str = "<unmatched>";
@@ -23,11 +23,18 @@ pub(crate) struct Namer {
 /// The routes that the rules and the application name, for requests that no router has named.
 struct KnownRoutes {
     generation: u64,
-    /// Paths without parameters, with the methods that rules name for each: `None` for all.
-    literal: HashMap<String, Vec<Option<String>>>,
+    literal: HashMap<String, Literal>,
     templates: Vec<String>,
     router: OnceLock<matchit::Router<usize>>,
     patterns: Patterns,
+}
+
+/// A path without parameters.
+#[derive(Default)]
+struct Literal {
+    /// Those that rules name it for: `None` for all.
+    methods: Vec<Option<String>>,
+    resource: OnceLock<Resource>,
 }
 
 impl Namer {
@@ -35,35 +42,36 @@ impl Namer {
         Self { declared, newest: Mutex::default(), by_thread: ThreadLocal::new() }
     }
 
-    /// Calls `work` with the request's route.
+    /// Calls `work` with the request's route, and its resource if that is at hand.
     #[inline]
     pub(crate) fn with_route<T>(
         &self,
         sentinel: &Sentinel,
         request: &impl RequestView,
-        work: impl FnOnce(&str) -> T,
+        work: impl FnOnce(&str, Option<&Resource>) -> T,
     ) -> T {
-        let route = request.route().map(|route| (route.template, route.certain));
-        if let Some((template, true)) = &route
-            && !template::is_catch_all(template)
-        {
-            return work(template);
-        }
-        let (known, path) = (self.known_routes(sentinel), request.path());
-        if known.has_literal(request.method(), path) {
-            return work(path);
-        }
-        let name = match route {
-            Some((template, _)) if !template::is_catch_all(&template) => template,
-            // Behind a catch-all, as in a gateway, rules can tell routes apart that it does not.
-            Some((catch_all, _)) => {
-                let fixed = template::literal_len(&catch_all);
-                let finer = known.name_for(path).filter(|name| template::literal_len(name) > fixed);
-                finer.unwrap_or(catch_all)
+        let routed = request.is_routed().then(|| request.route());
+        let (known, guessed);
+        let (route, resource) = match &routed {
+            Some(Some(route)) if route.certain && !template::is_catch_all(&route.template) => {
+                (&*route.template, None)
             }
-            None => known.name_for(path).unwrap_or(UNMATCHED.into()),
+            _ => {
+                known = self.known_routes(sentinel);
+                let path = request.path();
+                match known.literal(request.method(), path) {
+                    Some(literal) => {
+                        (path, Some(literal.resource.get_or_init(|| sentinel.resource(path))))
+                    }
+                    None => {
+                        guessed = known
+                            .best_name(routed.clone().unwrap_or_else(|| request.route()), path);
+                        (&*guessed, None)
+                    }
+                }
+            }
         };
-        work(&name)
+        work(route, resource)
     }
 
     #[inline]
@@ -118,19 +126,31 @@ impl KnownRoutes {
             (false, _) => {}
             (true, true) => self.templates.push(name.into()),
             (true, false) => {
-                self.literal.entry(name.into()).or_default().push(method.map(Into::into));
+                self.literal.entry(name.into()).or_default().methods.push(method.map(Into::into));
             }
         }
     }
 
     #[inline]
-    fn has_literal(&self, method: &str, path: &str) -> bool {
+    fn literal(&self, method: &str, path: &str) -> Option<&Literal> {
         let fits = |named: &str| named == method || (named, method) == ("GET", "HEAD");
-        let methods = self.literal.get(path);
-        methods.is_some_and(|methods| methods.iter().any(|named| named.as_deref().is_none_or(fits)))
+        let literal = self.literal.get(path)?;
+        literal.methods.iter().any(|named| named.as_deref().is_none_or(fits)).then_some(literal)
     }
 
-    #[inline]
+    fn best_name<'a>(&'a self, route: Option<Route<'a>>, path: &str) -> Cow<'a, str> {
+        match route.map(|route| route.template) {
+            Some(template) if !template::is_catch_all(&template) => template,
+            // Behind a catch-all, as in a gateway, rules can tell routes apart that it does not.
+            Some(catch_all) => {
+                let fixed = template::literal_len(&catch_all);
+                let finer = self.name_for(path).filter(|name| template::literal_len(name) > fixed);
+                finer.unwrap_or(catch_all)
+            }
+            None => self.name_for(path).unwrap_or(UNMATCHED.into()),
+        }
+    }
+
     fn name_for(&self, path: &str) -> Option<Cow<'_, str>> {
         match self.router.get_or_init(|| self.build_router()).at(path) {
             Ok(found) => Some(self.templates[*found.value].as_str().into()),

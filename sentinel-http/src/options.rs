@@ -26,7 +26,7 @@ type Extract<R, T> = Arc<dyn Fn(&R) -> T + Send + Sync>;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[must_use]
-pub struct Options<R> {
+pub struct Options<R: ?Sized> {
     pub(crate) routes: Vec<String>,
     pub(crate) resource: Option<Extract<R, Option<String>>>,
     pub(crate) keys: Vec<(String, Extract<R, Option<String>>)>,
@@ -38,12 +38,12 @@ pub struct Options<R> {
     pub(crate) rate_limit_headers: bool,
 }
 
-enum OriginFrom<R> {
+enum OriginFrom<R: ?Sized> {
     Header(String),
     Closure(Extract<R, Option<String>>),
 }
 
-enum Exemption<R> {
+enum Exemption<R: ?Sized> {
     Path(String),
     Method(String),
     Origin(String),
@@ -51,7 +51,7 @@ enum Exemption<R> {
     Closure(Extract<R, bool>),
 }
 
-impl<R> Options<R> {
+impl<R: ?Sized> Options<R> {
     /// The defaults: resources named by route, no origin, no trusted proxy and no exemption.
     pub fn new() -> Self {
         Self {
@@ -229,13 +229,13 @@ fn stays_inside(rest: &str) -> bool {
     !percent_encoding::percent_decode_str(rest).decode_utf8_lossy().contains("..")
 }
 
-impl<R> Default for Options<R> {
+impl<R: ?Sized> Default for Options<R> {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl<R> fmt::Debug for Options<R> {
+impl<R: ?Sized> fmt::Debug for Options<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Options").field("proxies", &self.proxies).finish_non_exhaustive()
     }

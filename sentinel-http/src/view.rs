@@ -4,7 +4,7 @@ use std::net::IpAddr;
 /// What Sentinel needs to see of a framework's request.
 pub trait RequestView {
     /// The framework's own type, which the closures in [`Options`](crate::Options) get.
-    type Native;
+    type Native: ?Sized;
 
     /// The request as the framework has it.
     fn native(&self) -> &Self::Native;
@@ -26,6 +26,11 @@ pub trait RequestView {
 
     /// The address at the other end of the connection.
     fn peer(&self) -> Option<IpAddr>;
+
+    /// Whether [`route`](Self::route) can be certain. If not, it is asked only where it matters.
+    fn is_routed(&self) -> bool {
+        true
+    }
 
     /// The template of the route that serves the request.
     fn route(&self) -> Option<Route<'_>>;

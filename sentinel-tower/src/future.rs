@@ -80,54 +80,66 @@ where
     type Output = Result<Response<ResponseBody<ResBody>>, S::Error>;
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let mut this = self.project();
-        let mut response = loop {
-            let next = match (this.state.as_mut().project(), &mut *this.exchange) {
-                (StateProjection::Running { future }, Some(exchange)) => {
-                    let result = ready!(exchange.poll(|| future.poll(cx)));
-                    match (judge(&result, exchange), this.fallback.take()) {
-                        (Judged::Replace(rejection), _) => State::Rejecting { rejection },
-                        (Judged::Failed, Some(standby)) => {
-                            *this.exchange = None;
-                            let (Fallback(fallback), request) = *standby;
-                            let failure = result.map_or_else(Failure::Error, |it| {
-                                Failure::Response(it.into_parts().0)
-                            });
-                            State::Answering { answer: fallback(request, failure) }
-                        }
-                        _ => {
-                            let exchange = this.exchange.take();
-                            break result?.map(|body| ResponseBody::inner(body, exchange));
-                        }
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut this = self.as_mut().project();
+        if let (StateProjection::Running { future }, Some(exchange)) =
+            (this.state.as_mut().project(), &mut *this.exchange)
+        {
+            let mut result = ready!(exchange.poll(|| future.poll(cx)));
+            let next = match (judge(&result, exchange), this.fallback.take()) {
+                (Judged::Replace(rejection), _) => State::Rejecting { rejection },
+                (Judged::Failed, Some(standby)) => {
+                    let (Fallback(fallback), request) = *standby;
+                    let failure = result
+                        .map_or_else(Failure::Error, |it| Failure::Response(it.into_parts().0));
+                    State::Answering { answer: fallback(request, failure) }
+                }
+                _ => {
+                    if let Ok(response) = &mut result {
+                        this.quota.drain(|name, value| append(response.headers_mut(), name, value));
                     }
+                    let exchange = this.exchange.take();
+                    let wrap = |body| ResponseBody::inner(body, exchange);
+                    return Poll::Ready(result.map(|response| response.map(wrap)));
                 }
-                (StateProjection::Waiting { turn, call }, Some(exchange)) => {
-                    let turn = ready!(turn.as_mut().poll(cx));
-                    let (mut service, request, on_block) =
-                        *call.take().expect("polled after a panic");
-                    match turn.map(|entry| exchange.start(entry)) {
-                        Ok(()) => State::Running { future: exchange.run(|| service.call(request)) },
-                        Err(blocked) => State::refusing(
-                            exchange.reject(blocked),
-                            request.into_parts().0,
-                            &on_block,
-                        ),
-                    }
-                }
-                (StateProjection::Rejecting { rejection }, exchange) => {
-                    *exchange = None;
-                    break reject(rejection).map(ResponseBody::own);
-                }
-                (StateProjection::Answering { answer }, _) => {
-                    break ready!(answer.as_mut().poll(cx)).map(ResponseBody::own);
-                }
-                (_, None) => panic!("polled after completion"),
             };
+            *this.exchange = None;
             this.state.set(next);
+        }
+        self.poll_otherwise(cx)
+    }
+}
+
+impl<S, ReqBody, ResBody> ResponseFuture<S, ReqBody>
+where
+    S: Service<Request<ReqBody>, Response = Response<ResBody>>,
+    ResBody: Body,
+{
+    /// Every state but the running one, apart so that it costs that one nothing.
+    #[inline(never)]
+    fn poll_otherwise(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<<Self as Future>::Output> {
+        let mut this = self.as_mut().project();
+        let mut response = match (this.state.as_mut().project(), &mut *this.exchange) {
+            (StateProjection::Waiting { turn, call }, Some(exchange)) => {
+                let turn = ready!(turn.as_mut().poll(cx));
+                let (mut service, request, on_block) = *call.take().expect("polled after a panic");
+                this.state.set(match turn.map(|entry| exchange.start(entry)) {
+                    Ok(()) => State::Running { future: exchange.run(|| service.call(request)) },
+                    Err(blocked) => {
+                        State::refusing(exchange.reject(blocked), request.into_parts().0, &on_block)
+                    }
+                });
+                return self.poll(cx);
+            }
+            (StateProjection::Rejecting { rejection }, _) => reject(rejection),
+            (StateProjection::Answering { answer }, _) => ready!(answer.as_mut().poll(cx)),
+            _ => panic!("polled after completion"),
         };
         this.quota.drain(|name, value| append(response.headers_mut(), name, value));
-        Poll::Ready(Ok(response))
+        Poll::Ready(Ok(response.map(ResponseBody::own)))
     }
 }
 

@@ -10,7 +10,7 @@ use sentinel_http::Guard;
 use tower_layer::Layer;
 
 use crate::hooks::{BlockHandler, hook};
-use crate::{Failure, Fallback, NoFallback, Options, SentinelService};
+use crate::{Failure, Fallback, Head, NoFallback, Options, SentinelService};
 
 /// Puts an HTTP or gRPC server's requests under a [`Sentinel`]'s rules.
 ///
@@ -34,7 +34,7 @@ use crate::{Failure, Fallback, NoFallback, Options, SentinelService};
 #[derive(Clone)]
 #[must_use]
 pub struct SentinelLayer<F = NoFallback> {
-    pub(crate) guard: Arc<Guard<Parts>>,
+    pub(crate) guard: Arc<Guard<dyn Head>>,
     pub(crate) on_block: Option<BlockHandler>,
     pub(crate) on_failure: F,
 }

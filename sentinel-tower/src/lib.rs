@@ -40,6 +40,7 @@ pub use self::hooks::{Failure, Fallback, NoFallback, OnFailure};
 pub use self::layer::SentinelLayer;
 pub use self::resource::ResourceLayer;
 pub use self::service::SentinelService;
+pub use self::view::Head;
 
 /// How the layer reads requests and answers blocks. Closures get the request's head.
-pub type Options = sentinel_http::Options<http::request::Parts>;
+pub type Options = sentinel_http::Options<dyn Head>;

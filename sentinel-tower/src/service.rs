@@ -1,5 +1,6 @@
 use std::task::{Context, Poll};
 
+use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
 use sentinel_http::Decision;
@@ -21,6 +22,7 @@ impl<S, F, ReqBody, ResBody> Service<Request<ReqBody>> for SentinelService<S, F>
 where
     S: Service<Request<ReqBody>, Response = Response<ResBody>> + Clone,
     F: OnFailure<S::Error>,
+    ReqBody: 'static,
     ResBody: Body,
 {
     type Response = Response<ResponseBody<ResBody>>;
@@ -35,24 +37,32 @@ where
 
     #[inline]
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
-        let (head, body) = request.into_parts();
-        let (decision, quota) = self.layer.guard.check(&View(&head));
+        let (decision, quota) = self.layer.guard.check(&View(&request));
         let fallback = self.layer.on_failure.fallback();
-        let fallback = fallback.map(|fallback| Box::new((fallback.clone(), head.clone())));
+        let fallback = fallback.map(|fallback| Box::new((fallback.clone(), head_of(&request))));
         let on_block = &self.layer.on_block;
-        let (state, exchange) = match decision {
+        match decision {
             Decision::Pass(mut exchange) => {
-                let future = exchange.run(|| self.inner.call(Request::from_parts(head, body)));
-                (State::Running { future }, Some(exchange))
+                let future = exchange.run(|| self.inner.call(request));
+                ResponseFuture::new(State::Running { future }, Some(exchange), quota, fallback)
             }
             Decision::Wait(exchange, queued) => {
-                let request = Request::from_parts(head, body);
-                let call = (take_ready(&mut self.inner), request, on_block.clone());
-                let turn = Box::pin(queued.into_future());
-                (State::Waiting { turn, call: Some(call.into()) }, Some(exchange))
+                let call = Some((take_ready(&mut self.inner), request, on_block.clone()).into());
+                let state = State::Waiting { turn: Box::pin(queued.into_future()), call };
+                ResponseFuture::new(state, Some(exchange), quota, fallback)
             }
-            Decision::Block(rejection) => (State::refusing(rejection, head, on_block), None),
-        };
-        ResponseFuture::new(state, exchange, quota, fallback)
+            Decision::Block(rejection) => {
+                let state = State::refusing(rejection, request.into_parts().0, on_block);
+                ResponseFuture::new(state, None, quota, fallback)
+            }
+        }
     }
+}
+
+fn head_of<B>(request: &Request<B>) -> Parts {
+    let (mut head, ()) = Request::new(()).into_parts();
+    (head.method, head.uri, head.version) =
+        (request.method().clone(), request.uri().clone(), request.version());
+    (head.headers, head.extensions) = (request.headers().clone(), request.extensions().clone());
+    head
 }

@@ -1,50 +1,79 @@
 use std::net::{IpAddr, SocketAddr};
 
-use http::HeaderValue;
-use http::request::Parts;
 use http::uri::Authority;
+use http::{Extensions, HeaderMap, HeaderValue, Method, Request, Uri};
 use sentinel_http::{RequestView, Route};
 
-pub(crate) struct View<'a>(pub(crate) &'a Parts);
+/// A request whatever its body, as the closures of [`Options`](crate::Options) get it.
+pub trait Head: 'static {
+    /// The method.
+    fn method(&self) -> &Method;
+    /// The target.
+    fn uri(&self) -> &Uri;
+    /// The headers.
+    fn headers(&self) -> &HeaderMap;
+    /// What layers further out have attached.
+    fn extensions(&self) -> &Extensions;
+}
 
-impl RequestView for View<'_> {
-    type Native = Parts;
+impl<B: 'static> Head for Request<B> {
+    fn method(&self) -> &Method {
+        self.method()
+    }
 
-    fn native(&self) -> &Parts {
+    fn uri(&self) -> &Uri {
+        self.uri()
+    }
+
+    fn headers(&self) -> &HeaderMap {
+        self.headers()
+    }
+
+    fn extensions(&self) -> &Extensions {
+        self.extensions()
+    }
+}
+
+pub(crate) struct View<'a, B>(pub(crate) &'a Request<B>);
+
+impl<B: 'static> RequestView for View<'_, B> {
+    type Native = dyn Head;
+
+    fn native(&self) -> &Self::Native {
         self.0
     }
 
     #[inline]
     fn method(&self) -> &str {
-        self.0.method.as_str()
+        self.0.method().as_str()
     }
 
     #[inline]
     fn path(&self) -> &str {
         // A nested router sees its URI without the prefix, but its route with it.
         #[cfg(feature = "axum")]
-        if let Some(original) = self.0.extensions.get::<axum::extract::OriginalUri>() {
+        if let Some(original) = self.0.extensions().get::<axum::extract::OriginalUri>() {
             return original.path();
         }
-        self.0.uri.path()
+        self.0.uri().path()
     }
 
     fn query(&self) -> Option<&str> {
-        self.0.uri.query()
+        self.0.uri().query()
     }
 
     fn authority(&self) -> Option<&str> {
-        self.0.uri.authority().map(Authority::as_str)
+        self.0.uri().authority().map(Authority::as_str)
     }
 
     #[inline]
     fn headers(&self, name: &str) -> impl DoubleEndedIterator<Item = &[u8]> {
-        self.0.headers.get_all(name).into_iter().map(HeaderValue::as_bytes)
+        self.0.headers().get_all(name).into_iter().map(HeaderValue::as_bytes)
     }
 
     #[inline]
     fn peer(&self) -> Option<IpAddr> {
-        let extensions = &self.0.extensions;
+        let extensions = self.0.extensions();
         #[cfg(feature = "axum")]
         if let Some(peer) = extensions.get::<axum::extract::ConnectInfo<SocketAddr>>() {
             return Some(peer.ip());
@@ -59,7 +88,7 @@ impl RequestView for View<'_> {
     #[inline]
     fn route(&self) -> Option<Route<'_>> {
         #[cfg(feature = "axum")]
-        if let Some(route) = self.0.extensions.get::<axum::extract::MatchedPath>() {
+        if let Some(route) = self.0.extensions().get::<axum::extract::MatchedPath>() {
             return Some(Route { template: route.as_str().into(), certain: true });
         }
         None

@@ -60,7 +60,7 @@ impl Site {
         keys: Keys<'_>,
         blocking: bool,
     ) -> Result<Entry, Blocked> {
-        Admission::new(self.decide(instance, keys, || blocking || !in_runtime())?).entry_blocking()
+        self.decide(instance, keys, || blocking || !in_runtime()).and_then(Entry::after_sleeping)
     }
 
     #[inline(always)]

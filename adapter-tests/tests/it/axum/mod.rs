@@ -65,6 +65,6 @@ fn path_of(request: &http::request::Parts) -> &str {
     request.uri.path()
 }
 
-fn user_of(request: &http::request::Parts) -> Option<String> {
-    request.extensions.get::<User>().map(|user| user.0.clone())
+fn user_of(request: &dyn sentinel_tower::Head) -> Option<String> {
+    request.extensions().get::<User>().map(|user| user.0.clone())
 }
