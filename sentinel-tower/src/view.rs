@@ -1,5 +1,6 @@
 use std::net::{IpAddr, SocketAddr};
 
+use http::request::Parts;
 use http::uri::Authority;
 use http::{Extensions, HeaderMap, HeaderValue, Method, Request, Uri};
 use sentinel_http::{RequestView, Route};
@@ -31,6 +32,24 @@ impl<B: 'static> Head for Request<B> {
 
     fn extensions(&self) -> &Extensions {
         self.extensions()
+    }
+}
+
+impl Head for Parts {
+    fn method(&self) -> &Method {
+        &self.method
+    }
+
+    fn uri(&self) -> &Uri {
+        &self.uri
+    }
+
+    fn headers(&self) -> &HeaderMap {
+        &self.headers
+    }
+
+    fn extensions(&self) -> &Extensions {
+        &self.extensions
     }
 }
 

@@ -61,8 +61,8 @@ fn reply(status: u16, text: String) -> Response {
     (StatusCode::from_u16(status).unwrap(), text).into_response()
 }
 
-fn path_of(request: &http::request::Parts) -> &str {
-    request.uri.path()
+fn path_of(request: &(impl sentinel_tower::Head + ?Sized)) -> &str {
+    request.uri().path()
 }
 
 fn user_of(request: &dyn sentinel_tower::Head) -> Option<String> {
