@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 
 use super::histogram::{BUCKETS, bucket_of};
 use super::tally::Tallies;
-use super::{Latencies, Stats};
+use super::{Latencies, Stats, note};
 use crate::clock::Nanos;
-use crate::{Outcome, Reason};
+use crate::{Context, Outcome, Reason};
 
 /// Lanes are reused but never freed, so an entry can point to its own without a reference count.
 #[derive(Debug, Default)]
@@ -24,6 +24,7 @@ pub(crate) struct Lane {
     pub(crate) tallies: Tallies,
     /// For calls that end on another thread.
     abroad: Counters,
+    entrances: Mutex<Vec<String>>,
 }
 
 #[derive(Debug, Default)]
@@ -88,6 +89,7 @@ impl Lane {
 
     pub(super) fn retire(&'static self) {
         self.tallies.clear();
+        self.entrances.lock().clear();
         RETIRED.lock().push_back(self);
     }
 
@@ -141,6 +143,9 @@ impl Lane {
             THREAD.set(THREADS.fetch_add(1, Relaxed));
         }
         self.owner.store(THREAD.get(), Relaxed);
+        Context::with_current(|context| {
+            context.entrance().inspect(|entrance| note(&mut self.entrances.lock(), entrance));
+        });
     }
 
     #[inline]
@@ -172,6 +177,10 @@ impl Lane {
         for (reason, total) in stats.blocked.iter_mut().enumerate() {
             *total += self.sum(|it| &it.blocked[reason]);
         }
+        self.entrances.lock().iter().for_each(|entrance| note(&mut stats.entrances, entrance));
+        // The next call claims the lane anew and notes its entrance, which costs the other calls
+        // nothing. Until then its own thread counts as a stranger, which is always safe.
+        self.owner.store(0, Relaxed);
     }
 
     pub(super) fn add_latencies(&self, latencies: &mut Latencies) {

@@ -17,8 +17,10 @@ pub(crate) use self::tally::Tally;
 pub use self::tally::{Cohort, RuleStats};
 use crate::Reason;
 
+const MOST_ENTRANCES: usize = 16;
+
 /// Counts of a resource's calls since it was first used. A batch is one call.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
     /// Calls admitted.
@@ -33,6 +35,9 @@ pub struct Stats {
     pub cancelled: u64,
     /// The time from admission to outcome, summed. Under load each is right to about 1 ms.
     pub total_latency: Duration,
+    /// Up to 16 [entrances](crate::Context::entrance) that its calls were made within, sorted. They
+    /// are a sample: each thread notes that of its first call after each reading.
+    pub entrances: Vec<String>,
     blocked: [u64; Reason::ALL.len()],
 }
 
@@ -51,6 +56,40 @@ impl Stats {
     pub fn mean_latency(&self) -> Option<Duration> {
         let calls = self.succeeded + self.failed + self.cancelled;
         (calls > 0).then(|| self.total_latency.div_f64(calls as f64))
+    }
+
+    /// The counts since an earlier reading, with the calls that are in flight now.
+    #[must_use]
+    pub fn since(&self, earlier: &Self) -> Self {
+        Self {
+            passed: self.passed.saturating_sub(earlier.passed),
+            succeeded: self.succeeded.saturating_sub(earlier.succeeded),
+            failed: self.failed.saturating_sub(earlier.failed),
+            cancelled: self.cancelled.saturating_sub(earlier.cancelled),
+            total_latency: self.total_latency.saturating_sub(earlier.total_latency),
+            blocked: std::array::from_fn(|at| self.blocked[at].saturating_sub(earlier.blocked[at])),
+            ..self.clone()
+        }
+    }
+
+    /// Adds other calls to these.
+    pub fn merge(&mut self, other: &Self) {
+        self.passed += other.passed;
+        self.in_flight += other.in_flight;
+        self.succeeded += other.succeeded;
+        self.failed += other.failed;
+        self.cancelled += other.cancelled;
+        self.total_latency += other.total_latency;
+        self.blocked.iter_mut().zip(other.blocked).for_each(|(own, other)| *own += other);
+        other.entrances.iter().for_each(|entrance| note(&mut self.entrances, entrance));
+    }
+}
+
+fn note(entrances: &mut Vec<String>, entrance: &str) {
+    if let Err(position) = entrances.binary_search_by(|known| known.as_str().cmp(entrance))
+        && entrances.len() < MOST_ENTRANCES
+    {
+        entrances.insert(position, entrance.into());
     }
 }
 

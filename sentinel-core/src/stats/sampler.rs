@@ -65,7 +65,11 @@ impl Sampler {
     #[cold]
     fn consider(&self, now: Nanos) -> Option<u32> {
         let (mut stride, samples) = (self.stride.get(), self.samples.get());
-        let overdue = now.checked_sub(self.round_ends.get());
+        // Only another engine's manual clock can be a round behind, and its rate is its own.
+        let overdue = match self.round_ends.get() {
+            ends if ends > now + 2 * ROUND => Some(Nanos::MAX),
+            ends => now.checked_sub(ends),
+        };
         if overdue.is_some() || samples >= 2 * SAMPLES_PER_ROUND {
             let rounds = 1 + overdue.unwrap_or(0) / ROUND;
             let calls = u64::from(stride * samples) / rounds;

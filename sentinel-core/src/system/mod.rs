@@ -25,6 +25,15 @@ pub struct SystemUsage {
     pub load: Option<f64>,
 }
 
+impl SystemUsage {
+    /// Reads the host as system rules do, but with a span of its own between readings. Where there
+    /// is a control group, `cpu` is a share of its quota.
+    pub fn reader() -> impl FnMut() -> Self + Send + use<> {
+        let mut host = Host::new();
+        move || host.read()
+    }
+}
+
 pub(crate) type Probe = Arc<dyn Fn() -> SystemUsage + Send + Sync>;
 
 /// Reads nothing until a rule asks.
