@@ -1,0 +1,13 @@
+//! The admin crate from the outside, on a manual clock.
+
+mod access;
+mod counts;
+mod dashboard;
+mod editing;
+mod events;
+#[cfg(feature = "heartbeat")]
+mod heartbeat;
+mod hot_keys;
+mod metrics;
+mod rig;
+mod top_keys;
