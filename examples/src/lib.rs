@@ -1,5 +1,7 @@
 //! What the example apps have in common: their flags and how they start.
 
+mod admin;
+
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
 use std::process::ExitCode;
@@ -8,6 +10,8 @@ use clap::Parser;
 use sentinel_tower::IpNet;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
+
+pub use self::admin::{AdminFlags, Serving};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/http.md")]
@@ -28,6 +32,9 @@ pub struct Flags {
     /// A proxy whose X-Forwarded-For is believed; can be repeated
     #[arg(long, value_name = "CIDR", value_parser = network)]
     pub trusted_proxy: Vec<IpNet>,
+    /// The admin endpoints
+    #[command(flatten)]
+    pub admin: AdminFlags,
 }
 
 impl Flags {

@@ -14,7 +14,8 @@ fn main() -> std::process::ExitCode {
 
 async fn app(flags: Flags) -> Result {
     let sentinel = Sentinel::new();
-    let _watch = sentinel_datasource::watch(&sentinel, flags.rules_or("app.yaml")).await?;
+    let watch = sentinel_datasource::watch(&sentinel, flags.rules_or("app.yaml")).await?;
+    let _admin = flags.admin.start(&sentinel, &watch).await?;
 
     let options = Options::new().trust_proxies(flags.trusted_proxy.clone()).origin_header("x-app");
     let app = Router::new()

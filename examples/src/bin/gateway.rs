@@ -30,7 +30,8 @@ fn main() -> std::process::ExitCode {
 
 async fn app(GatewayFlags { upstream, common: flags }: GatewayFlags) -> Result {
     let sentinel = Sentinel::new();
-    let _watch = sentinel_datasource::watch(&sentinel, flags.rules_or("gateway.yaml")).await?;
+    let watch = sentinel_datasource::watch(&sentinel, flags.rules_or("gateway.yaml")).await?;
+    let _admin = flags.admin.start(&sentinel, &watch).await?;
 
     let client = ServiceBuilder::new()
         .layer(ResourceLayer::new(sentinel.resource("upstream")).http())

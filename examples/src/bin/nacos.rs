@@ -26,7 +26,8 @@ fn main() -> std::process::ExitCode {
 async fn app(NacosFlags { nacos, common: flags }: NacosFlags) -> Result {
     let sentinel = Sentinel::new();
     let sources = Sources::new(format!("nacos://{nacos}#app=demo")).and(flags.rules.clone());
-    let _watch = sentinel_datasource::watch(&sentinel, sources).await?;
+    let watch = sentinel_datasource::watch(&sentinel, sources).await?;
+    let _admin = flags.admin.start(&sentinel, &watch).await?;
 
     let app = Router::new().route("/hello", get(async || "hello"));
     flags.serve(app.layer(SentinelLayer::new(&sentinel)), None).await
