@@ -5,6 +5,14 @@ resources:
       - rate: 3/min
         key: ip
 
+  # With --access, the origin is the app that the key belongs to.
+  - match: /slow
+    limits:
+      - rate: 2/min
+        key: origin
+      - rate: 3/min
+        key: attr:company
+
   - group: admin
     limits:
       - rate: 1/min

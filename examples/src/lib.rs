@@ -1,5 +1,6 @@
 //! What the example apps have in common: their flags and how they start.
 
+mod access;
 mod admin;
 
 use std::net::{SocketAddr, TcpListener};
@@ -11,6 +12,7 @@ use sentinel_tower::IpNet;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
+pub use self::access::AppFlags;
 pub use self::admin::{AdminFlags, Serving};
 
 #[cfg(doctest)]

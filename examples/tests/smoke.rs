@@ -1,5 +1,8 @@
 //! Runs each example as its user would.
 
+#[path = "smoke/access.rs"]
+mod access;
+
 use std::io::{BufRead, BufReader};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;

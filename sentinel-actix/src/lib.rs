@@ -19,7 +19,11 @@
 //! .await?;
 //! # Ok(()) }
 //! ```
+//!
+//! The `access` feature adds middleware for the API keys and roles of `sentinel-access`.
 
+#[cfg(feature = "access")]
+pub mod access;
 mod body;
 mod future;
 mod middleware;

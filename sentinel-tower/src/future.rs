@@ -175,7 +175,7 @@ fn reject(rejection: &Rejection) -> Response<Bytes> {
 }
 
 #[inline]
-fn append(headers: &mut HeaderMap, name: &'static str, value: HeaderText) {
+pub(crate) fn append(headers: &mut HeaderMap, name: &'static str, value: HeaderText) {
     if let Some(value) = value.convert(HeaderValue::from_static) {
         headers.append(HeaderName::from_static(name), value);
     }

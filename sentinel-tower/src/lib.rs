@@ -22,8 +22,11 @@
 //!
 //! - `axum` (default): names resources by axum's routes, reads the peer from `ConnectInfo` and
 //!   makes `Blocked` a response.
+//! - `access`: a layer for the API keys and roles of `sentinel-access`.
 //! - `tonic`: reads the peer from tonic's server.
 
+#[cfg(feature = "access")]
+pub mod access;
 mod body;
 mod future;
 mod hooks;

@@ -4,18 +4,21 @@ use axum::Router;
 use axum::extract::{Path, Query};
 use axum::http::StatusCode;
 use axum::routing::get;
+use sentinel_access::Access;
 use sentinel_core::Sentinel;
-use sentinel_examples::{Delay, Flags, Result};
+use sentinel_examples::{AppFlags, Delay, Result};
+use sentinel_tower::access::AccessLayer;
 use sentinel_tower::{Options, SentinelLayer};
 
 fn main() -> std::process::ExitCode {
     sentinel_examples::run(app)
 }
 
-async fn app(flags: Flags) -> Result {
+async fn app(AppFlags { access, common: flags }: AppFlags) -> Result {
     let sentinel = Sentinel::new();
     let watch = sentinel_datasource::watch(&sentinel, flags.rules_or("app.yaml")).await?;
     let _admin = flags.admin.start(&sentinel, &watch).await?;
+    let (access, _access_watch) = flags.access(access, Access::builder(&sentinel)).await?;
 
     let options = Options::new().trust_proxies(flags.trusted_proxy.clone()).origin_header("x-app");
     let app = Router::new()
@@ -24,6 +27,7 @@ async fn app(flags: Flags) -> Result {
         .route("/slow", get(async |Query(delay): Query<Delay>| delay.elapse().await))
         .route("/status/{code}", get(status))
         .layer(SentinelLayer::new(&sentinel).options(options));
+    let app = access.iter().map(AccessLayer::new).fold(app, Router::layer);
     flags.serve(app, Some("/hello?n=[1-6]")).await
 }
 

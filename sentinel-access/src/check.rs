@@ -1,0 +1,272 @@
+//! The check of one request: address, key, role.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::net::IpAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sentinel_core::Caller;
+use sentinel_http::{RequestId, RequestView, Route, is_grpc};
+
+use crate::access::Shared;
+use crate::audit::Record;
+use crate::bans::Threshold;
+use crate::directory::Word;
+use crate::operation::Methods;
+use crate::routes::{self, Found};
+use crate::table::{Holder, Table};
+use crate::{Access, Cause, KeyHash, Permit, Refusal, Scope, key};
+
+/// The name of requests that fit no route. A raw path is never one: it could hold a key.
+const UNMATCHED: &str = "<unmatched>";
+
+/// What an adapter does with a request.
+pub enum Decision {
+    /// Serve it, or answer without calling the inner service.
+    Now(Result<Pass, Refusal>),
+    /// Await the directory, and give its answer to [`Access::check_with`].
+    After(LookUp),
+}
+
+/// A look-up in the [`Directory`](crate::Directory).
+pub type LookUp = Pin<Box<dyn Future<Output = Answer> + Send>>;
+
+/// The outcome of a [`LookUp`].
+#[derive(Clone, Debug)]
+pub struct Answer(pub(crate) Word);
+
+/// A request that may be served.
+#[derive(Debug)]
+pub struct Pass {
+    /// For the handler.
+    pub permit: Permit,
+    /// For [`Access::confirm`], if the router had yet to choose the route.
+    pub assumption: Option<Assumption>,
+}
+
+/// The route that a request was expected to take.
+#[derive(Debug)]
+pub struct Assumption {
+    route: String,
+    scope: Scope,
+    request_id: Option<RequestId>,
+}
+
+impl Access {
+    /// Decides a request.
+    #[inline]
+    pub fn check(&self, request: &impl RequestView) -> Decision {
+        let table = self.0.table.load();
+        let check = Check::new(&self.0, table.as_deref(), request);
+        match check.judge(None) {
+            Ok(verdict) => Decision::Now(check.conclude(verdict)),
+            Err(look_up) => Decision::After(look_up),
+        }
+    }
+
+    /// Decides a request that waited for the directory.
+    pub fn check_with(&self, request: &impl RequestView, answer: Answer) -> Result<Pass, Refusal> {
+        let table = self.0.table.load();
+        let check = Check::new(&self.0, table.as_deref(), request);
+        let verdict = check.judge(Some(answer)).unwrap_or(Cause::Unavailable.into());
+        check.conclude(verdict)
+    }
+
+    /// Checks a served request again if the router chose another route than was expected. Send
+    /// the refusal in place of the response.
+    pub fn confirm(&self, request: &impl RequestView, assumed: Assumption) -> Result<(), Refusal> {
+        if !request.route().is_some_and(|route| route.certain && route.template != assumed.route) {
+            return Ok(());
+        }
+        let table = self.0.table.load();
+        let check = Check::new(&self.0, table.as_deref(), request);
+        let Verdict { caller, outcome } = check.judge(None).unwrap_or(Cause::Unavailable.into());
+        if outcome.as_ref().is_ok_and(|scope| scope.is_everything() || *scope == assumed.scope) {
+            return Ok(());
+        }
+        tracing::error!(
+            checked = assumed.route,
+            served = &*check.name,
+            "a handler ran for a caller that it is not granted to, and its response is withheld; \
+             register the narrower route first, or name both in the access document"
+        );
+        let cause = outcome.err().unwrap_or(Cause::NotGranted);
+        check.record(caller.as_deref(), "withheld", assumed.request_id.as_ref());
+        Err(check.refusal(cause, assumed.request_id))
+    }
+}
+
+struct Verdict {
+    /// Known once the key is, whatever the outcome.
+    caller: Option<Arc<Caller>>,
+    outcome: Result<Scope, Cause>,
+}
+
+impl From<Cause> for Verdict {
+    fn from(cause: Cause) -> Self {
+        Self { caller: None, outcome: Err(cause) }
+    }
+}
+
+struct Check<'a, V> {
+    shared: &'a Shared,
+    table: Option<&'a Table>,
+    request: &'a V,
+    method: Methods,
+    client: Option<IpAddr>,
+    now: Duration,
+    name: Cow<'a, str>,
+    found: Found<'a>,
+    is_routed: bool,
+}
+
+impl<'a, V: RequestView> Check<'a, V> {
+    #[inline]
+    fn new(shared: &'a Shared, table: Option<&'a Table>, request: &'a V) -> Self {
+        let settings = &shared.settings;
+        let (method, route) = (Methods::of(request.method()), request.route());
+        let is_routed = route.as_ref().is_some_and(|route| route.certain);
+        let is_catch_all = |route: &Route<'_>| route.template.as_bytes().contains(&b'*');
+        let (name, found) = match (table.map(|table| &table.policy.routes), route) {
+            (Some(routes), Some(route)) if !is_catch_all(&route) => {
+                let narrower = (!route.certain && route.template.contains('{'))
+                    .then(|| routes.narrower(&route.template, request.path(), method));
+                let name = narrower.flatten().map_or(route.template, Cow::from);
+                let found = routes.by_template(&name);
+                (name, found)
+            }
+            (routes, route) => {
+                let found = routes.map(|it| it.by_path(request.path(), settings.is_gateway));
+                let found = found.unwrap_or_default();
+                let name = routes::name(&found).map(Cow::from).or(route.map(|it| it.template));
+                (name.unwrap_or(UNMATCHED.into()), found)
+            }
+        };
+        let client = request.peer().map(|peer| settings.proxies.client(peer, request));
+        let now = settings.sentinel.now();
+        Self { shared, table, request, method, client, now, name, found, is_routed }
+    }
+
+    /// Changes nothing but the directory's cache.
+    #[inline]
+    fn judge(&self, answer: Option<Answer>) -> Result<Verdict, LookUp> {
+        let Some(table) = self.table else { return Ok(Cause::Unavailable.into()) };
+        if !table.admits(self.client, &self.found, self.method) {
+            return Ok(Cause::Address.into());
+        }
+        let Some(hash) = key::presented(self.request).map(KeyHash::of) else {
+            let outcome = table.grant(&[], &self.found, self.method).ok_or(Cause::MissingKey);
+            return Ok(Verdict { caller: None, outcome });
+        };
+        match table.policy.keys.get(&hash) {
+            Some(holder) => Ok(self.judge_holder(table, holder)),
+            None => self.judge_stranger(table, hash, answer),
+        }
+    }
+
+    #[inline]
+    fn judge_holder(&self, table: &Table, holder: &Holder) -> Verdict {
+        let outcome = match holder.has_expired(self.now) {
+            true => Err(Cause::ExpiredKey),
+            false => table.grant(&holder.roles, &self.found, self.method).ok_or(Cause::NotGranted),
+        };
+        Verdict { caller: Some(holder.caller.clone()), outcome }
+    }
+
+    fn judge_stranger(
+        &self,
+        table: &Table,
+        hash: KeyHash,
+        answer: Option<Answer>,
+    ) -> Result<Verdict, LookUp> {
+        let Some(directory) = &self.shared.settings.directory else {
+            return Ok(Cause::UnknownKey.into());
+        };
+        // A banned client must not get to load the directory.
+        let ban =
+            self.bannable().and_then(|(client, _)| self.shared.bans.time_left(client, self.now));
+        if let Some(left) = ban {
+            return Ok(Cause::Banned(left).into());
+        }
+        Ok(match answer.map_or_else(|| directory.ask(hash, self.now), Ok)?.0 {
+            Word::Found(app) => {
+                let roles = app.roles.iter().filter_map(|it| table.policy.role_numbers.get(it));
+                let holder = Holder::new(app.caller.clone(), roles.copied().collect(), app.expires);
+                self.judge_holder(table, &holder)
+            }
+            Word::Unknown => Cause::UnknownKey.into(),
+            Word::Failed => Cause::Unavailable.into(),
+        })
+    }
+
+    #[inline]
+    fn bannable(&self) -> Option<(IpAddr, &'a Threshold)> {
+        let (client, threshold) = (self.client?, self.table?.policy.bans.as_ref()?);
+        let is_proxy = self.shared.settings.proxies.trusted.iter().any(|it| it.contains(&client));
+        (!is_proxy && !threshold.exempt.contains(client)).then_some((client, threshold))
+    }
+
+    /// Counts the request towards a ban, and records the decision.
+    #[inline]
+    fn conclude(self, Verdict { caller, mut outcome }: Verdict) -> Result<Pass, Refusal> {
+        // An outage is not the client's fault.
+        if !matches!(outcome, Err(Cause::Unavailable))
+            && let Some((client, threshold)) = self.bannable()
+            && let Some(left) =
+                self.shared.bans.count(client, outcome.is_err(), threshold, self.now)
+        {
+            outcome = Err(Cause::Banned(left));
+        }
+        let request_id = self.shared.settings.audit.as_ref().map(|_| self.request_id());
+        let decision = outcome.as_ref().map_or_else(|cause| cause.as_str(), |_| "allowed");
+        self.record(caller.as_deref(), decision, request_id.as_ref());
+        let scope = match outcome {
+            Ok(scope) => scope,
+            Err(cause) => return Err(self.refusal(cause, request_id)),
+        };
+        let assumption = (!self.is_routed).then(|| Assumption {
+            route: self.name.into_owned(),
+            scope: scope.clone(),
+            request_id: request_id.clone(),
+        });
+        let caller = caller.unwrap_or_else(|| self.shared.anonymous.clone());
+        Ok(Pass { permit: Permit { caller, scope, request_id }, assumption })
+    }
+
+    /// The request's own id, unless that would put a key in the record.
+    fn request_id(&self) -> RequestId {
+        let id = RequestId::of(self.request);
+        let key = key::presented(self.request).and_then(|key| str::from_utf8(key).ok());
+        let has_key = key.into_iter().chain([key::PREFIX]).any(|key| id.as_str().contains(key));
+        if has_key { RequestId::random() } else { id }
+    }
+
+    #[inline]
+    fn record(&self, caller: Option<&Caller>, decision: &'static str, id: Option<&RequestId>) {
+        let (Some(spool), Some(id)) = (&self.shared.settings.audit, id) else { return };
+        let method = if self.method == Methods::OTHER { "OTHER" } else { self.request.method() };
+        spool.push(Record {
+            time: std::time::SystemTime::UNIX_EPOCH + self.now,
+            caller: caller.map(|caller| caller.id.clone()),
+            address: self.client,
+            operation: [method, &self.name].join(" "),
+            decision,
+            request_id: id.clone(),
+        });
+    }
+
+    fn refusal(self, cause: Cause, request_id: Option<RequestId>) -> Refusal {
+        Refusal { cause, resource: self.name.into(), request_id, grpc: is_grpc(self.request) }
+    }
+}
+
+impl fmt::Debug for Decision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Now(outcome) => f.debug_tuple("Now").field(outcome).finish(),
+            Self::After(_) => f.debug_tuple("After").finish_non_exhaustive(),
+        }
+    }
+}

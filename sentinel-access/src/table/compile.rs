@@ -1,0 +1,236 @@
+//! Refuses what cannot work, and builds the table from the rest.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashSet;
+use sentinel_core::Caller;
+use sentinel_core::rules::{self, Format, Place, RuleError, RuleErrorKind, reader};
+
+use super::{AddressRule, Holder, Policy, Table};
+use crate::KeyHash;
+use crate::addresses::{AddressSet, Range};
+use crate::bans::Threshold;
+use crate::document::{self, Document, List, ShortOr, Text, Values};
+use crate::operation::Operation;
+use crate::scope::Condition;
+
+const MAX_ID_BYTES: usize = 256;
+const MAX_CONDITIONS: usize = 1000;
+const MAX_IMPORTS: usize = 64;
+const MAX_BANS: usize = 1_000_000;
+const MAX_SPAN: Duration = Duration::from_hours(365 * 24);
+
+impl Table {
+    /// Reads a document, and from `folder` the lists that it imports.
+    pub(crate) fn parse(
+        text: &str,
+        format: Option<Format>,
+        folder: &Path,
+    ) -> Result<Self, RuleError> {
+        let source = rules::Document::new(text, format).map_err(reword_empty)?;
+        let document = reader::read(&source.tree().map_err(reword_empty)?);
+        let compiler = Compiler {
+            policy: Policy::default(),
+            address_sets: Vec::new(),
+            folder,
+            ids: HashSet::default(),
+            role_sets: HashSet::default(),
+        };
+        document.and_then(|it| compiler.compile(it)).map_err(|error| source.located(error))
+    }
+}
+
+fn reword_empty(error: RuleError) -> RuleError {
+    match error.kind() {
+        kind @ RuleErrorKind::Empty => {
+            RuleError::new(kind, "the document is empty; to admit nobody, write `apps: []`")
+        }
+        _ => error,
+    }
+}
+
+fn invalid(field: &str, message: impl Display) -> RuleError {
+    RuleError::new(RuleErrorKind::Invalid, message.to_string()).in_field(field)
+}
+
+fn ensure(holds: bool, field: &str, message: impl Display) -> Result<(), RuleError> {
+    if holds { Ok(()) } else { Err(invalid(field, message)) }
+}
+
+struct Compiler<'a> {
+    policy: Policy,
+    address_sets: Vec<Arc<AddressSet>>,
+    folder: &'a Path,
+    ids: HashSet<String>,
+    /// Apps with the same roles share the list, which keeps it in the processor's cache.
+    role_sets: HashSet<Arc<[u32]>>,
+}
+
+impl Compiler<'_> {
+    fn compile(mut self, document: Document) -> Result<Table, RuleError> {
+        let Document { apps, roles, public, addresses, bans } = document;
+        self.policy.entries = apps.len() + roles.len() + public.0.len() + addresses.len();
+        for (name, role) in roles {
+            let place = Place::new(format!("roles.{name}"));
+            self.add_role(name, role).map_err(|error| error.in_rule(&place, None))?;
+        }
+        for Operation { methods, template } in public.0 {
+            self.policy.routes.entry(&template).public |= methods;
+        }
+        for (at, app) in apps.into_iter().enumerate() {
+            let (place, id) = (|| Place::new(format!("apps[{at}]")), app.id.0.clone());
+            self.add_app(app).map_err(|error| error.in_rule(&place(), Some(&id)))?;
+        }
+        for (at, rule) in addresses.into_iter().enumerate() {
+            let place = Place::new(format!("addresses[{at}]"));
+            self.add_address_rule(rule).map_err(|error| error.in_rule(&place, None))?;
+        }
+        self.policy.bans = threshold(bans).map_err(|error| error.in_field("bans"))?;
+        Ok(Table { policy: self.policy.into(), address_sets: self.address_sets })
+    }
+
+    fn add_role(
+        &mut self,
+        name: String,
+        role: ShortOr<List<Operation>, document::Role>,
+    ) -> Result<(), RuleError> {
+        let (List(operations), scope) = match role {
+            ShortOr::Short(routes) => (routes, None),
+            ShortOr::Full(role) => (role.routes, role.scope.map(conditions).transpose()?),
+        };
+        let number = self.policy.scopes.len() as u32;
+        self.policy.scopes.push(scope);
+        self.policy.role_numbers.insert(name, number);
+        for Operation { methods, template } in operations {
+            *self.policy.routes.entry(&template).grants.entry(number).or_default() |= methods;
+        }
+        Ok(())
+    }
+
+    fn add_app(&mut self, app: document::App) -> Result<(), RuleError> {
+        let Text(id) = app.id;
+        let is_plain = (1..=MAX_ID_BYTES).contains(&id.len())
+            && id.trim() == id
+            && !id.contains(char::is_control);
+        ensure(is_plain, "id", "must be 1 to 256 bytes on one line, with no space around them")?;
+        ensure(self.ids.insert(id.clone()), "id", "an earlier app has this id")?;
+
+        let roles = self.role_set(&app.roles.0).map_err(|error| error.in_field("roles"))?;
+        let attributes = app.attributes.into_iter().map(|(name, Text(value))| (name, value));
+        let caller = Arc::new(Caller { id, attributes: attributes.collect() });
+        let listed = app.keys.into_iter().map(|key| match key {
+            ShortOr::Short(Text(hash)) => ("keys", hash, None),
+            ShortOr::Full(key) => ("keys", key.sha256.0, key.expires.map(|Text(at)| at.0)),
+        });
+        let single = app.key_sha256.map(|Text(hash)| ("key_sha256", hash, None));
+        for (field, hash, expires) in single.into_iter().chain(listed) {
+            self.add_key(hash, Holder::new(caller.clone(), roles.clone(), expires))
+                .map_err(|message| invalid(field, message))?;
+        }
+        Ok(())
+    }
+
+    fn add_key(&mut self, hash: KeyHash, holder: Holder) -> Result<(), String> {
+        match self.policy.keys.insert(hash, holder) {
+            Some(other) => Err(format!("the app `{}` has this key already", other.caller.id)),
+            None => Ok(()),
+        }
+    }
+
+    fn role_set(&mut self, names: &[String]) -> Result<Arc<[u32]>, RuleError> {
+        let known = &self.policy.role_numbers;
+        let number = |name: &String| {
+            let unknown = || reader::unknown("role", name, known.keys().map(String::as_str));
+            known.get(name).copied().ok_or_else(unknown)
+        };
+        let mut numbers = names.iter().map(number).collect::<Result<Vec<_>, _>>()?;
+        numbers.sort_unstable();
+        numbers.dedup();
+        let set = self.role_sets.get(&*numbers).cloned().unwrap_or_else(|| numbers.into());
+        self.role_sets.insert(set.clone());
+        Ok(set)
+    }
+
+    fn add_address_rule(&mut self, rule: document::AddressRule) -> Result<(), RuleError> {
+        let allow = self.address_list(rule.allow, rule.allow_file, "allow_file")?;
+        let deny = self.address_list(rule.deny, rule.deny_file, "deny_file")?;
+        ensure(allow.is_some() || deny.is_some(), "allow", "the rule has no `allow` or `deny`")?;
+        let operations = rule.routes.map_or_else(|| vec![Operation::every()], |routes| routes.0);
+        ensure(!operations.is_empty(), "routes", "is empty; for every route, leave it out")?;
+
+        let number = self.policy.address_rules.len();
+        self.policy.address_rules.push(AddressRule { allow, deny: deny.unwrap_or_default() });
+        for Operation { methods, template } in operations {
+            self.policy.routes.entry(&template).address_rules.push((methods, number));
+        }
+        Ok(())
+    }
+
+    fn address_list(
+        &mut self,
+        ranges: Option<List<Range>>,
+        files: Option<List<PathBuf>>,
+        field: &str,
+    ) -> Result<Option<Vec<usize>>, RuleError> {
+        if ranges.is_none() && files.is_none() {
+            return Ok(None);
+        }
+        let mut sets = Vec::from_iter(ranges.map(|it| self.add_set(it.0.into_iter().collect())));
+        for file in files.unwrap_or_default().0 {
+            sets.push(self.import(&file).map_err(|message| invalid(field, message))?);
+        }
+        Ok(Some(sets))
+    }
+
+    fn import(&mut self, file: &Path) -> Result<usize, String> {
+        let path = std::path::absolute(self.folder.join(file)).map_err(|it| it.to_string())?;
+        if let Some(&number) = self.policy.imports.get(&path) {
+            return Ok(number);
+        }
+        if self.policy.imports.len() == MAX_IMPORTS {
+            return Err(format!("the document imports more than {MAX_IMPORTS} files"));
+        }
+        let number = self.add_set(AddressSet::read_list(&path)?);
+        self.policy.imports.insert(path, number);
+        Ok(number)
+    }
+
+    fn add_set(&mut self, set: AddressSet) -> usize {
+        self.address_sets.push(set.into());
+        self.address_sets.len() - 1
+    }
+}
+
+/// Spells out every combination of the values that a scope lists.
+fn conditions(scope: BTreeMap<String, Values>) -> Result<Arc<[Condition]>, RuleError> {
+    ensure(!scope.is_empty(), "scope", "is empty; for all data, leave it out")?;
+    ensure(scope.len() <= 16, "scope", "has more than 16 fields")?;
+    let mut conditions = vec![Condition::new()];
+    for (field, Values(values)) in scope {
+        let is_small = conditions.len() * values.len() <= MAX_CONDITIONS;
+        ensure(is_small, "scope", format_args!("has more than {MAX_CONDITIONS} combinations"))?;
+        let pairs = conditions.iter().flat_map(|it| values.iter().map(move |value| (it, value)));
+        conditions = Vec::from_iter(pairs.map(|(condition, value)| {
+            condition.clone().into_iter().chain([(field.clone(), value.clone())]).collect()
+        }));
+    }
+    Ok(conditions.into())
+}
+
+fn threshold(bans: document::Bans) -> Result<Option<Threshold>, RuleError> {
+    let document::Bans { requests_over, failures_over, window, ban_for, max_bans, .. } = bans;
+    let is_share = (0.0..1.0).contains(&failures_over);
+    ensure(is_share, "failures_over", "must be a share below 100%, such as `80%` or `0.8`")?;
+    for (field, span) in [("window", window), ("ban_for", ban_for)] {
+        let is_sane = (Duration::from_secs(1)..=MAX_SPAN).contains(&span);
+        ensure(is_sane, field, "must be from a second to a year")?;
+    }
+    ensure((1..=MAX_BANS).contains(&max_bans), "max_bans", "must be from 1 to 1000000")?;
+    let exempt = bans.exempt.0.into_iter().collect();
+    let threshold = Threshold { requests_over, failures_over, window, ban_for, max_bans, exempt };
+    Ok(bans.enabled.then_some(threshold))
+}

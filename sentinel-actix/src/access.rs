@@ -1,0 +1,194 @@
+//! Checks who is calling, before anything is counted or limited.
+//!
+//! ```
+//! use actix_web::App;
+//! use actix_web::web::{ReqData, get};
+//! use sentinel_access::{Access, Permit};
+//! use sentinel_actix::SentinelMiddleware;
+//! use sentinel_actix::access::AccessMiddleware;
+//!
+//! # let sentinel = sentinel_core::Sentinel::new();
+//! let access = Access::new(&sentinel);
+//! let app = App::new()
+//!     .route("/me", get().to(async |permit: ReqData<Permit>| permit.caller().id.clone()))
+//!     .wrap(SentinelMiddleware::new(&sentinel))
+//!     .wrap(AccessMiddleware::new(&access)); // The last middleware runs first.
+//! ```
+
+use std::fmt;
+use std::future::{Ready, ready};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{self, Context, Poll};
+
+use actix_web::body::{BoxBody, EitherBody};
+use actix_web::dev::{Service, ServiceRequest, ServiceResponse, Transform, forward_ready};
+use actix_web::http::StatusCode;
+use actix_web::http::header::{HeaderName, HeaderValue};
+use actix_web::{Error, HttpMessage, HttpResponse};
+use pin_project_lite::pin_project;
+use sentinel_access::{Access, Assumption, Decision, LookUp, Pass, Refusal, RequestId};
+use sentinel_core::Scoped;
+
+use crate::future::append;
+use crate::view::View;
+
+/// Refuses what an [`Access`] does not grant, and serves the rest as calls of the checked app.
+///
+/// Around a resource it knows the route. Around an app or a scope it runs before the router's
+/// guards do, so where two routes fit one path, the document must name both.
+#[derive(Clone, Debug)]
+pub struct AccessMiddleware(Access);
+
+impl AccessMiddleware {
+    /// A middleware under this instance's document.
+    pub fn new(access: &Access) -> Self {
+        Self(access.clone())
+    }
+}
+
+impl<S, B> Transform<S, ServiceRequest> for AccessMiddleware
+where
+    S: Service<ServiceRequest, Response = ServiceResponse<B>, Error = Error>,
+{
+    type Response = ServiceResponse<EitherBody<B>>;
+    type Error = Error;
+    type Transform = AccessService<S>;
+    type InitError = ();
+    type Future = Ready<Result<AccessService<S>, ()>>;
+
+    fn new_transform(&self, inner: S) -> Self::Future {
+        ready(Ok(AccessService { inner: Rc::new(inner), access: Rc::new(self.0.clone()) }))
+    }
+}
+
+/// The service of an [`AccessMiddleware`].
+#[derive(Debug)]
+pub struct AccessService<S> {
+    inner: Rc<S>,
+    /// Each future has a clone, which must not touch a count that other workers share.
+    access: Rc<Access>,
+}
+
+impl<S, B> Service<ServiceRequest> for AccessService<S>
+where
+    S: Service<ServiceRequest, Response = ServiceResponse<B>, Error = Error>,
+{
+    type Response = ServiceResponse<EitherBody<B>>;
+    type Error = Error;
+    type Future = ResponseFuture<S>;
+
+    forward_ready!(inner);
+
+    #[inline]
+    fn call(&self, request: ServiceRequest) -> Self::Future {
+        let state = match self.access.check(&View(request.request())) {
+            Decision::Now(outcome) => State::decided(outcome, &*self.inner, request),
+            Decision::After(look_up) => {
+                State::Waiting { look_up, call: Some((self.inner.clone(), request)) }
+            }
+        };
+        ResponseFuture { state, access: self.access.clone() }
+    }
+}
+
+pin_project! {
+    /// The future of an [`AccessService`].
+    pub struct ResponseFuture<S>
+    where
+        S: Service<ServiceRequest>,
+    {
+        #[pin]
+        state: State<S::Future, S>,
+        access: Rc<Access>,
+    }
+}
+
+pin_project! {
+    #[project = StateProjection]
+    enum State<F, S> {
+        Waiting { look_up: LookUp, call: Option<(Rc<S>, ServiceRequest)> },
+        Running {
+            #[pin]
+            future: Scoped<F>,
+            request_id: Option<HeaderValue>,
+            assumption: Option<Assumption>,
+        },
+        Refusing { response: Option<ServiceResponse> },
+    }
+}
+
+impl<S: Service<ServiceRequest>> State<S::Future, S> {
+    #[inline]
+    fn decided(outcome: Result<Pass, Refusal>, inner: &S, mut request: ServiceRequest) -> Self {
+        let Pass { permit, assumption } = match outcome {
+            Ok(pass) => pass,
+            Err(refusal) => {
+                return Self::Refusing { response: Some(request.into_response(refuse(&refusal))) };
+            }
+        };
+        let request_id = permit.request_id().and_then(|id| id.as_str().parse::<HeaderValue>().ok());
+        if let Some(id) = &request_id {
+            request.headers_mut().insert(HeaderName::from_static(RequestId::HEADER), id.clone());
+        }
+        let mut context = permit.context();
+        request.extensions_mut().insert(permit);
+        let future = context.run(|| inner.call(request));
+        Self::Running { future: context.scope(future), request_id, assumption }
+    }
+}
+
+impl<S, B> Future for ResponseFuture<S>
+where
+    S: Service<ServiceRequest, Response = ServiceResponse<B>, Error = Error>,
+{
+    type Output = Result<ServiceResponse<EitherBody<B>>, Error>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut this = self.project();
+        let response = loop {
+            let next = match this.state.as_mut().project() {
+                StateProjection::Running { future, request_id, assumption } => {
+                    let mut response = task::ready!(future.poll(cx))?;
+                    if let Some(assumption) = assumption.take()
+                        && let Err(refusal) =
+                            this.access.confirm(&View(response.request()), assumption)
+                    {
+                        break response.into_response(refuse(&refusal)).map_into_right_body();
+                    }
+                    if let Some(id) = request_id.take() {
+                        response
+                            .headers_mut()
+                            .insert(HeaderName::from_static(RequestId::HEADER), id);
+                    }
+                    break response.map_into_left_body();
+                }
+                StateProjection::Waiting { look_up, call } => {
+                    let answer = task::ready!(look_up.as_mut().poll(cx));
+                    let (inner, request) = call.take().expect("polled after a panic");
+                    let outcome = this.access.check_with(&View(request.request()), answer);
+                    State::decided(outcome, &*inner, request)
+                }
+                StateProjection::Refusing { response } => {
+                    break response.take().expect("polled after completion").map_into_right_body();
+                }
+            };
+            this.state.set(next);
+        };
+        Poll::Ready(Ok(response))
+    }
+}
+
+fn refuse(refusal: &Refusal) -> HttpResponse {
+    let status = StatusCode::from_u16(refusal.status()).unwrap_or(StatusCode::FORBIDDEN);
+    let mut response = HttpResponse::with_body(status, BoxBody::new(refusal.body()));
+    refusal.headers(|name, value| append(response.headers_mut(), name, value));
+    response
+}
+
+impl<S: Service<ServiceRequest>> fmt::Debug for ResponseFuture<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ResponseFuture").finish_non_exhaustive()
+    }
+}
