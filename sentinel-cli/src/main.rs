@@ -1,5 +1,7 @@
 //! The `sentinel` command: arguments in, text out.
 
+mod keygen;
+
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
@@ -29,6 +31,8 @@ enum Command {
     Convert(Convert),
     /// Replay recorded calls under the rules, on a fake clock
     Simulate(Simulate),
+    /// Make an API key, and the hash of it that an access document holds
+    Keygen(keygen::Keygen),
 }
 
 #[derive(Args)]
@@ -106,6 +110,7 @@ enum Failure {
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Check(check) => return check.run(),
+        Command::Keygen(keygen) => return keygen.run(),
         Command::Convert(convert) => convert.run(),
         Command::Simulate(simulate) => simulate.run(),
     };

@@ -2,6 +2,7 @@
 
 mod command;
 mod conformance;
+mod keygen;
 mod manual;
 mod round_trip;
 mod traces;
