@@ -159,8 +159,8 @@ impl Inner {
     /// A snapshot without what Prometheus has no use for.
     pub(crate) fn totals(&self, since_ms: Option<u64>, resource: Option<&str>) -> Snapshot {
         let monitor = self.monitor();
-        let (until_ms, resources) = (monitor.until_ms(), monitor.report(since_ms, resource));
-        let events = since_ms.map(|since| self.events.since(since)).unwrap_or_default();
+        let (resources, until_ms) = monitor.report(since_ms, resource);
+        let events = since_ms.map(|since| self.events.within(since..until_ms)).unwrap_or_default();
         drop(monitor);
         let process = self.process.lock().last;
         Snapshot {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::mem::{discriminant, take};
+use std::ops::RangeBounds;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -128,8 +129,8 @@ impl Events {
         }
     }
 
-    pub(crate) fn since(&self, time_ms: u64) -> Vec<Event> {
-        self.kept.lock().iter().filter(|event| event.time_ms >= time_ms).cloned().collect()
+    pub(crate) fn within(&self, times_ms: impl RangeBounds<u64>) -> Vec<Event> {
+        self.kept.lock().iter().filter(|event| times_ms.contains(&event.time_ms)).cloned().collect()
     }
 
     pub(crate) fn subscribe(&self) -> broadcast::Receiver<Event> {

@@ -79,7 +79,7 @@ async fn events(
     State(admin): State<Admin>,
     params: Params<EventParams>,
 ) -> Result<Json<Vec<Event>>> {
-    Ok(Json(admin.0.events.since(params?.since)))
+    Ok(Json(admin.0.events.within(params?.since..)))
 }
 
 async fn policies(_: Reader, State(admin): State<Admin>) -> Response {

@@ -18,6 +18,7 @@ use super::nodes::Nodes;
 use crate::Admin;
 use crate::admin::Inner;
 use crate::editor::{EditError, java_rules, replace_java_rules};
+use crate::monitor::SECONDS_PER_ANSWER;
 use crate::process::host_name;
 
 /// The release whose protocol this speaks. The dashboard chooses its calls by it.
@@ -124,7 +125,7 @@ fn list(_: &Inner, _: &Params) -> Reply {
 fn metric(app: &Inner, params: &Params) -> Reply {
     let Some(start) = params.number("startTime")? else { return text(String::new()) };
     let (end, most) = match params.number("endTime")? {
-        Some(end) => (end, u64::MAX),
+        Some(end) => (end, SECONDS_PER_ANSWER),
         None => (u64::MAX, params.number("maxLines")?.unwrap_or(6_000).min(12_000)),
     };
     let (identity, monitor) = (params.get("identity"), app.monitor());

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use smol_str::SmolStr;
 
-/// What a table of 1,024 slots holds. A value with more than 1 in 448 calls is never evicted.
+/// What a table of 1,024 slots holds. No value with more than 1 in 448 calls is missing from it.
 const CAPACITY: usize = 896;
 
 #[derive(Default)]

@@ -17,6 +17,9 @@ use crate::report::{Resource, Second};
 /// The engine's name for the resources that it has no room for. Ours join them.
 const OVERFLOW: &str = "<overflow>";
 
+/// An answer ends with the second in which it reaches this many, of all resources together.
+pub(crate) const SECONDS_PER_ANSWER: u64 = 50_000;
+
 pub(crate) struct Monitor {
     /// A row keeps its position for good.
     rows: Vec<Row>,
@@ -99,21 +102,29 @@ impl Monitor {
         &self.rows[position].name
     }
 
-    pub(crate) fn report(&self, since_ms: Option<u64>, only: Option<&str>) -> Vec<Resource> {
+    /// The resources, and the time at which their seconds end.
+    pub(crate) fn report(&self, since_ms: Option<u64>, only: Option<&str>) -> (Vec<Resource>, u64) {
         let wanted = |row: &Row| match only {
             Some(name) => row.name == name,
             None => since_ms.is_none_or(|since| row.has_news(since)),
         };
         let mut reports: Vec<_> =
             self.rows.iter().map(|row| wanted(row).then(|| row.report())).collect();
+        let (mut seconds, mut until_ms) = (0, self.until_ms());
         for (position, second) in since_ms.into_iter().flat_map(|since| self.seconds(since)) {
-            if let Some(report) = &mut reports[position] {
-                report.seconds.push(*second);
+            if second.time_ms >= until_ms {
+                break;
+            }
+            let Some(report) = &mut reports[position] else { continue };
+            report.seconds.push(*second);
+            seconds += 1;
+            if seconds == SECONDS_PER_ANSWER {
+                until_ms = second.time_ms + 1000;
             }
         }
         let mut reports: Vec<_> = reports.into_iter().flatten().collect();
         reports.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        reports
+        (reports, until_ms)
     }
 
     fn find_resources(&mut self, settings: &Builder) {

@@ -1,6 +1,9 @@
 use std::net::IpAddr;
 
+use axum::Router;
+use axum::body::Body;
 use axum::http::Request;
+use tower::ServiceExt;
 
 use crate::rig::{DASHBOARD, LOOPBACK, Rig, TOKEN, engine, from};
 
@@ -92,6 +95,20 @@ async fn a_borrowed_address_reads_nothing() {
     }
     assert_eq!(status(&rig, "127.0.0.6", "GET /version", &[("host", "192.0.2.77")]).await, 401);
     assert_eq!(rig.send(Request::get("/version"), "").await.0, 401);
+}
+
+#[tokio::test]
+async fn a_nested_router_keeps_its_guard_and_the_apps_other_paths() {
+    let app = Router::new().nest("/admin", rig().admin.router());
+    let cases = [
+        (LOOPBACK, "GET /admin/metrics", 200),
+        (STRANGER, "GET /admin/metrics", 401),
+        (STRANGER, "GET /metrics", 404),
+    ];
+    for (peer, line, status) in cases {
+        let request = from(peer, line).body(Body::empty()).unwrap();
+        assert_eq!(app.clone().oneshot(request).await.unwrap().status(), status, "{line}");
+    }
 }
 
 #[tokio::test]

@@ -3,6 +3,8 @@ use std::time::Duration;
 use sentinel_admin::report::{BreakerState, Snapshot};
 use sentinel_core::Outcome;
 use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 use crate::rig::{Rig, START_MS, engine};
 
@@ -120,6 +122,22 @@ fn history_is_an_hour_or_what_fits() {
 }
 
 #[test]
+fn a_long_history_comes_in_pages() {
+    let rig = Rig::new("resources: []");
+    for _ in 0..200 {
+        (0..300).for_each(|resource| _ = rig.call(&resource.to_string(), 1));
+        rig.wait(1);
+    }
+    let first = rig.admin.snapshot(Some(0));
+    let rest = rig.admin.snapshot(Some(first.until_ms));
+    for (page, seconds) in [(&first, 167), (&rest, 33)] {
+        assert_eq!(page.resources.len(), 300);
+        assert!(page.resources.iter().all(|resource| resource.seconds.len() == seconds));
+    }
+    assert_eq!(rest.until_ms, START_MS + 200_000);
+}
+
+#[test]
 fn resources_past_the_bound_are_summed() {
     let rules = "resources: [{ match: '*', limits: [{ rate: 1/day }] }]";
     let rig = Rig::with(rules, |builder| builder.max_resources(2));
@@ -204,9 +222,11 @@ async fn the_thread_and_the_server_run_until_they_are_dropped() {
     let (clock, sentinel) = engine();
     let admin = sentinel_admin::Admin::new(&sentinel);
     let (server, mut events) = (admin.serve("127.0.0.1:0").await.unwrap(), admin.events());
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let version = client.get(format!("http://{}/version", server.address())).send().await;
-    assert_eq!(version.unwrap().text().await.unwrap(), "1.8.9");
+    let (mut answer, mut port) =
+        (String::new(), TcpStream::connect(server.address()).await.unwrap());
+    port.write_all(b"GET /version HTTP/1.0\r\n\r\n").await.unwrap();
+    port.read_to_string(&mut answer).await.unwrap();
+    assert!(answer.contains("x-content-type-options: nosniff") && answer.ends_with("1.8.9"));
 
     sentinel.load("resources: []".parse().unwrap());
     clock.advance(Duration::from_millis(1_999));
