@@ -22,6 +22,6 @@ test_prometheus() {
     "$PROMETHEUS_BIN/promtool" check rules --lint-fatal $rules/alerts.yml
     isolated "$PROMETHEUS_BIN/promtool" test rules $rules/alerts.test.yml
 
-    tests=$(test_binary examples/tests/prometheus.rs)
+    tests=$(test_binary examples/tests/monitoring.rs)
     isolated env -C "$scratch" TMPDIR="$scratch" "$tests" --ignored --nocapture
 }

@@ -21,6 +21,7 @@ fn main() {
             println!("{case}, {threads} threads: {alone:.1} ns a call alone, {watched:.1} watched");
         }
     }
+    every_key_sampled(&keys);
     many_resources(&keys);
 }
 
@@ -44,6 +45,24 @@ fn call(sentinel: &Sentinel, keys: &[String], threads: usize) -> f64 {
         }
     });
     start.elapsed().as_secs_f64() * 1e9 / f64::from(CALLS)
+}
+
+/// At 10,000 calls a second the engine hands over the key of every call.
+fn every_key_sampled(keys: &[String]) {
+    let [alone, watched] = [false, true].map(|watched| {
+        let clock = ManualClock::new();
+        let sentinel = loaded(Sentinel::builder().clock(clock.clone()).build(), KEYED);
+        let _admin = watched.then(|| Admin::builder(&sentinel).manual_ticks().build());
+        let resource = sentinel.resource("a");
+        let calls = || {
+            for key in keys.iter().cycle().take(100_000) {
+                black_box(resource.prepare().args(&[key]).try_enter().is_ok());
+                clock.advance(Duration::from_micros(100));
+            }
+        };
+        median([(); 15].map(|()| milliseconds(calls) * 10.0))
+    });
+    println!("keyed, every key sampled: {alone:.1} ns a call alone, {watched:.1} watched");
 }
 
 /// Each resource gets 20 calls a second, for two minutes.

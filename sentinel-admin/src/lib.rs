@@ -21,8 +21,11 @@
 //! # Features
 //!
 //! - `heartbeat` (default): registers the app with a dashboard or the console.
+//! - `access`: reports the bans of `sentinel-access`.
 
 mod admin;
+#[cfg(feature = "access")]
+mod bans;
 mod builder;
 mod editor;
 mod events;

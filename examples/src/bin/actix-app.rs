@@ -17,8 +17,9 @@ fn main() -> std::process::ExitCode {
 async fn app(AppFlags { access, common: flags }: AppFlags) -> Result {
     let sentinel = Sentinel::new();
     let watch = sentinel_datasource::watch(&sentinel, flags.rules_or("app.yaml")).await?;
-    let _admin = flags.admin.start(&sentinel, &watch).await?;
+    let admin = flags.admin.start(&sentinel, &watch).await?;
     let (access, _access_watch) = flags.access(access, Access::builder(&sentinel)).await?;
+    admin.iter().zip(&access).for_each(|(it, access)| it.admin.report_bans(access));
 
     let options = Options::new().trust_proxies(flags.trusted_proxy.clone()).origin_header("x-app");
     let middleware = SentinelMiddleware::new(&sentinel).options(options);

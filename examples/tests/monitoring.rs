@@ -38,17 +38,11 @@ struct App {
 }
 
 impl App {
-    fn start(binary: &str, dir: &Path) -> Self {
+    fn start(binary: &str, dir: &Path, flags: &[&str]) -> Self {
         fs::write(dir.join("rules.yaml"), RULES).unwrap();
         let mut command = Command::new(binary);
-        command.args([
-            "--listen",
-            "127.0.0.1:0",
-            "--admin",
-            "127.0.0.1:0",
-            "--rules",
-            "rules.yaml",
-        ]);
+        command.args(["--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"]);
+        command.args(["--rules", "rules.yaml"]).args(flags);
         command.current_dir(dir).env("SENTINEL_ADMIN_TOKEN", TOKEN);
         let mut process =
             Process(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
@@ -110,7 +104,7 @@ fn client() -> Client {
 async fn the_web_apps_count_what_their_clients_saw_and_take_rules_with_the_token() {
     for binary in [env!("CARGO_BIN_EXE_axum-app"), env!("CARGO_BIN_EXE_actix-app")] {
         let dir = tempfile::tempdir().unwrap();
-        let app = App::start(binary, dir.path());
+        let app = App::start(binary, dir.path(), &[]);
         let (counts, page) = (app.load(15).await, app.metrics().await);
         for (series, calls) in counts {
             assert!(page.contains(&format!("\n{series} {calls}\n")), "{series} {calls}\n{page}");
@@ -122,6 +116,27 @@ async fn the_web_apps_count_what_their_clients_saw_and_take_rules_with_the_token
         assert_eq!(put().body(shut).bearer_auth(TOKEN).send().await.unwrap().status(), 204);
         assert_eq!(client().get(format!("{}/hello", app.url)).send().await.unwrap().status(), 429);
     }
+}
+
+#[tokio::test]
+async fn a_ban_is_an_event() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::write(dir.path().join("access.yaml"), "bans: { requests_over: 2, ban_for: 1h }").unwrap();
+    let app = App::start(env!("CARGO_BIN_EXE_axum-app"), dir.path(), &["--access", "access.yaml"]);
+    let get = async |url: String| client().get(url).send().await.unwrap().text().await.unwrap();
+    let ban = async {
+        loop {
+            get(format!("{}/hello", app.url)).await;
+            let events = get(format!("http://{}/api/events", app.admin)).await;
+            match serde_json::from_str::<Vec<Value>>(&events).unwrap().pop() {
+                Some(event) => break event,
+                None => tokio::time::sleep(Duration::from_millis(50)).await,
+            }
+        }
+    };
+    let ban = tokio::time::timeout(Duration::from_secs(60), ban).await.unwrap();
+    assert_eq!([&ban["kind"], &ban["key"]], ["ban", "127.0.0.1/32"]);
+    assert!((3_500..=3_600).contains(&ban["seconds"].as_u64().unwrap()));
 }
 
 /// The network is this test's own, so the port is free.
@@ -153,7 +168,7 @@ async fn until(expression: &str) {
 async fn prometheus_has_the_same_counts_and_answers_the_dashboards_queries() {
     let bin = std::env::var("PROMETHEUS_BIN").expect("run this test with scripts/real-servers");
     let dir = tempfile::tempdir().unwrap();
-    let app = App::start(env!("CARGO_BIN_EXE_axum-app"), dir.path());
+    let app = App::start(env!("CARGO_BIN_EXE_axum-app"), dir.path(), &[]);
     let config = format!(
         "global: {{ scrape_interval: 1s, evaluation_interval: 1s }}\n\
          rule_files: ['{MONITORING}/alerts.yml']\n\
