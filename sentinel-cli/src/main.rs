@@ -207,7 +207,7 @@ impl Simulate {
         }
         drop(trace);
         if !self.decisions {
-            write!(out, "{}", simulator.summary())?;
+            write!(out, "{}", simulator.finish())?;
         }
         Ok(out.flush()?)
     }

@@ -6,7 +6,7 @@ use std::io::Read;
 use std::time::Duration;
 
 use sentinel_core::rules::Rules;
-use sentinel_core::{Admission, Blocked, Entry, Key, ManualClock, Sentinel};
+use sentinel_core::{Admission, Blocked, Context, Entry, Key, ManualClock, Outcome, Sentinel};
 use smallvec::SmallVec;
 
 use crate::trace::{TracedCall, TracedRequest};
@@ -40,8 +40,8 @@ impl fmt::Display for Decision {
 pub struct Simulator {
     sentinel: Sentinel,
     clock: ManualClock,
-    /// By the time at which they end, then by admission, with whether they fail.
-    in_flight: BTreeMap<(Duration, u64), (Entry, bool)>,
+    /// By the time at which they end, then by admission, with how they turn out.
+    in_flight: BTreeMap<(Duration, u64), (Entry, Outcome)>,
     admitted: u64,
     summary: Summary,
 }
@@ -61,16 +61,20 @@ impl Simulator {
         trace.with_next(|call| self.replay(call))
     }
 
-    /// The counts of the calls so far.
-    pub fn summary(&self) -> &Summary {
-        &self.summary
+    /// Lets the calls in flight end, and gives the counts.
+    pub fn finish(mut self) -> Summary {
+        if let Some((&(last, _), _)) = self.in_flight.last_key_value() {
+            self.end_calls(last);
+        }
+        self.sentinel.resources().iter().for_each(|resource| self.summary.add_trials(resource));
+        self.summary
     }
 
     fn replay(&mut self, call: &TracedCall<'_>) -> Result<Decision, String> {
         let arrival = call.t.millis("t")?.ok_or("`t` is missing")?;
         let resource = call.resource.text("resource")?.ok_or("`resource` is missing")?;
         let lasts = call.rt.millis("rt")?.unwrap_or_default();
-        let fails = call.error.flag("error")?;
+        let outcome = call.outcome()?;
         self.run_until(arrival)?;
         let (decision, running) = match self.admit(&resource, call)? {
             Ok(Admission::Now(entry)) => (Decision::Pass, Some((lasts, entry))),
@@ -81,7 +85,13 @@ impl Simulator {
         };
         if let Some((remaining, entry)) = running {
             self.admitted += 1;
-            self.in_flight.insert((arrival + remaining, self.admitted), (entry, fails));
+            let (remaining, outcome) = match entry.timeout() {
+                Some(timeout) if lasts > timeout => {
+                    (remaining - lasts + timeout, Outcome::TimedOut)
+                }
+                _ => (remaining, outcome),
+            };
+            self.in_flight.insert((arrival + remaining, self.admitted), (entry, outcome));
         }
         self.summary.count(&resource, &decision);
         Ok(decision)
@@ -92,17 +102,20 @@ impl Simulator {
         if let Some(early) = self.clock.now().checked_sub(time).filter(|by| !by.is_zero()) {
             return Err(format!("`t` is {early:?} before the last call's; sort the trace by time"));
         }
-        while let Some(due) = self.in_flight.first_entry().filter(|call| call.key().0 <= time) {
-            self.clock.set(due.key().0);
-            if let (entry, true) = due.remove() {
-                entry.fail();
-            }
-        }
-        self.clock.set(time);
+        self.end_calls(time);
         if self.in_flight.len() >= MAX_IN_FLIGHT {
             return Err(format!("over {MAX_IN_FLIGHT} calls are in flight; is `rt` in ms?"));
         }
         Ok(())
+    }
+
+    fn end_calls(&mut self, time: Duration) {
+        while let Some(due) = self.in_flight.first_entry().filter(|call| call.key().0 <= time) {
+            self.clock.set(due.key().0);
+            let (mut entry, outcome) = due.remove();
+            entry.record(outcome);
+        }
+        self.clock.set(time);
     }
 
     fn admit(
@@ -130,6 +143,10 @@ impl Simulator {
         call = origin.iter().fold(call, |call, origin| call.origin(origin));
         call = entrance.iter().fold(call, |call, entrance| call.entrance(entrance));
         let (method, path, keys) = (method.as_deref(), path.as_deref(), traced.keys.as_ref());
-        Ok(call.admit_request(&TracedRequest { method, path, keys }))
+        let admit = || call.admit_request(&TracedRequest { method, path, keys });
+        Ok(match traced.caller() {
+            Some(caller) => Context::new().with_caller(caller.into()).run(admit),
+            None => admit(),
+        })
     }
 }

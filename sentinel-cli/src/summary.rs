@@ -3,7 +3,7 @@
 use std::fmt;
 
 use foldhash::HashMap;
-use sentinel_core::{Blocked, Reason};
+use sentinel_core::{Blocked, Cohort, Reason, Resource, RuleStats};
 
 use crate::Decision;
 use crate::input::Printable;
@@ -25,6 +25,8 @@ struct Tally {
     passed: u64,
     queued: u64,
     blocked: Vec<RuleTally>,
+    /// The rules that have a dry run or a canary to report on.
+    trials: Vec<RuleStats>,
 }
 
 #[derive(Debug)]
@@ -38,6 +40,12 @@ struct RuleTally {
 impl Summary {
     pub(crate) fn new(names_sources: bool) -> Self {
         Self { resources: HashMap::default(), others: Tally::default(), names_sources }
+    }
+
+    pub(crate) fn add_trials(&mut self, resource: &Resource) {
+        let tally = self.resources.get_mut(resource.name()).unwrap_or(&mut self.others);
+        let is_trial = |it: &RuleStats| it.would_block + it.canary.calls + it.control.calls > 0;
+        tally.trials.extend(resource.rule_stats().into_iter().filter(is_trial));
     }
 
     pub(crate) fn count(&mut self, resource: &str, decision: &Decision) {
@@ -80,6 +88,19 @@ impl Tally {
     }
 }
 
+fn describe_trial(stats: &RuleStats) -> impl Iterator<Item = String> {
+    let RuleStats { rule, would_block, canary, control, .. } = stats;
+    let side = |Cohort { calls, failed, total_latency, .. }: &Cohort| {
+        let mean = total_latency.as_secs_f64() * 1000.0 / (*calls).max(1) as f64;
+        format!("{calls} calls, {failed} failed, mean {mean:.1} ms")
+    };
+    let dry_run =
+        (*would_block > 0).then(|| format!("  {rule} (dry run): would block {would_block}"));
+    let sides = (canary.calls + control.calls > 0)
+        .then(|| format!("  {rule} (canary): {}; the rest: {}", side(canary), side(control)));
+    dry_run.into_iter().chain(sides)
+}
+
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut rows = Vec::from_iter(self.resources.iter().map(|(name, it)| (name.as_str(), it)));
@@ -104,6 +125,9 @@ impl fmt::Display for Summary {
                     if self.names_sources { format!(" in {source}") } else { String::new() };
                 let cells = [String::new(), String::new(), String::new(), blocked.to_string()];
                 row(cells, &format!("  {rule}{source} ({reason})"))?;
+            }
+            for line in tally.trials.iter().flat_map(describe_trial) {
+                row(Default::default(), &line)?;
             }
         }
         row(total.map(|count| count.to_string()), "total")

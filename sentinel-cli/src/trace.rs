@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read};
-use std::net::IpAddr;
 
-use sentinel_core::rules::KeySource;
-use sentinel_core::{Key, Request};
+use sentinel_core::rules::{ErrorKind, KeySource};
+use sentinel_core::{Caller, Key, Outcome, Request};
 use serde::Deserialize;
 
 use crate::field::Field;
@@ -52,6 +51,32 @@ pub(crate) struct TracedCall<'a> {
     pub(crate) method: Field<'a>,
     pub(crate) path: Field<'a>,
     pub(crate) keys: Option<HashMap<KeySource, Field<'a>>>,
+}
+
+impl TracedCall<'_> {
+    pub(crate) fn outcome(&self) -> Result<Outcome, String> {
+        match &self.error {
+            Field::Text(kind) if let Ok(kind) = kind.parse() => Ok(match kind {
+                ErrorKind::Timeout => Outcome::TimedOut,
+                ErrorKind::Connection => Outcome::Unreachable,
+            }),
+            flag => match flag.flag("error") {
+                Ok(failed) => Ok(if failed { Outcome::Failure } else { Outcome::Success }),
+                Err(rule) => Err(format!(r#"{rule}, or "timeout" or "connection""#)),
+            },
+        }
+    }
+
+    /// A checked caller, if the call has attributes.
+    pub(crate) fn caller(&self) -> Option<Caller> {
+        let mut caller = None::<Caller>;
+        for (source, value) in self.keys.iter().flatten() {
+            let KeySource::Attribute(name) = source else { continue };
+            let attributes = &mut caller.get_or_insert_default().attributes;
+            value.values(&mut |value| drop(attributes.insert(name.clone(), value.into())));
+        }
+        caller
+    }
 }
 
 impl<R: Read> Trace<R> {
@@ -116,7 +141,6 @@ impl Request for TracedRequest<'_> {
     fn key(&self, source: &KeySource, found: &mut dyn FnMut(&str)) {
         let Some(field) = self.keys.and_then(|keys| keys.get(source)) else { return };
         field.values(&mut |value| match source {
-            KeySource::Ip if let Ok(address) = value.parse::<IpAddr>() => address.values(found),
             KeySource::Host => found(&value.to_ascii_lowercase()),
             _ => found(value),
         });

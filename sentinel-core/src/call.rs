@@ -1,6 +1,8 @@
 //! A call about to be made, and the ways to ask for its admission.
 
 use std::fmt;
+#[cfg(feature = "tokio")]
+use std::{future::poll_fn, pin::pin};
 
 use crate::context::overwrite;
 use crate::key::Subject;
@@ -8,7 +10,7 @@ use crate::limiter::Ask;
 use crate::resource::Node;
 use crate::{Admission, Blocked, Context, Entry, Key, Quota, Request, Sentinel};
 #[cfg(feature = "tokio")]
-use crate::{CallError, Outcome};
+use crate::{CallError, Outcome, TimedOut};
 
 /// A call that rules can tell more about than its resource. Start with
 /// [`Resource::prepare`](crate::Resource::prepare) or [`Sentinel::prepare`].
@@ -128,19 +130,37 @@ impl<'a> Call<'a> {
     }
 
     /// Runs `work` if the rules allow, and records how it turns out. Guarded calls inside it
-    /// inherit this call's origin and entrance.
+    /// inherit this call's origin and entrance. It is dropped if a breaker's `timeout` runs out.
     #[cfg(feature = "tokio")]
     pub async fn call<T, E>(
         self,
         work: impl IntoFuture<Output = Result<T, E>>,
     ) -> Result<T, CallError<E>> {
+        self.call_with(work, Outcome::of).await
+    }
+
+    /// Like [`call`](Self::call), with `judge` to say how the result counts.
+    #[cfg(feature = "tokio")]
+    pub async fn call_with<T, E>(
+        self,
+        work: impl IntoFuture<Output = Result<T, E>>,
+        judge: impl FnOnce(&Result<T, E>) -> Outcome,
+    ) -> Result<T, CallError<E>> {
         let mut entry = self.enter().await?;
-        let result = match self.context() {
-            Some(context) => entry.observe(context.scope(work.into_future())).await,
-            None => entry.observe(work).await,
+        let (timeout, mut context) = (entry.timeout(), self.context());
+        let mut work = pin!(work.into_future());
+        let observed = entry.observe(poll_fn(|cx| match &mut context {
+            Some(context) => context.run(|| work.as_mut().poll(cx)),
+            None => work.as_mut().poll(cx),
+        }));
+        let ended = match timeout {
+            Some(after) => {
+                tokio::time::timeout(after, observed).await.map_err(|_| TimedOut { after })
+            }
+            None => Ok(observed.await),
         };
-        entry.record(Outcome::of(&result));
-        result.map_err(CallError::Failed)
+        entry.record(ended.as_ref().map_or(Outcome::TimedOut, judge));
+        ended.map_err(CallError::TimedOut)?.map_err(CallError::Failed)
     }
 
     /// Decides without waiting, and leaves any wait to the caller.
@@ -191,7 +211,8 @@ impl<'a> Call<'a> {
     #[inline(always)]
     fn decide(self, request: Option<&dyn Request>, can_wait: bool) -> Result<Entry, Blocked> {
         let (count, prioritized) = (self.count.into(), self.prioritized);
-        let describe = move || (self.subject(request), Ask { count, prioritized, can_wait });
+        let describe =
+            move || (self.subject(request), Ask { prioritized, can_wait, ..Ask::at_once(count) });
         match self.target {
             Target::Resolved(node) => node.admit(count, describe),
             Target::Named(sentinel, name) => {

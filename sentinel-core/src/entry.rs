@@ -6,37 +6,14 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::task::Poll;
 use std::thread::panicking;
+use std::time::Duration;
 
+use crate::Outcome;
 use crate::clock::{self, Nanos};
 use crate::gate::Completion;
 use crate::held::Held;
 use crate::recycled::Recycled;
 use crate::stats::Lane;
-
-/// How an admitted call turned out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// It worked.
-    Success,
-    /// It failed, which counts against circuit breakers.
-    Failure,
-    /// It was given up. Breakers ignore it, unless it had already taken long enough to be slow.
-    Cancelled,
-}
-
-impl Outcome {
-    /// Success for `Ok` and failure for `Err`.
-    #[inline]
-    pub fn of<T, E>(result: &Result<T, E>) -> Self {
-        if result.is_ok() { Self::Success } else { Self::Failure }
-    }
-
-    /// Which of the three counts of [`Stats`](crate::Stats) it goes to.
-    #[inline]
-    pub(crate) fn class(self) -> usize {
-        self as usize
-    }
-}
 
 /// A call in flight. Dropping it, on any thread, ends the call and frees whatever it holds.
 ///
@@ -155,7 +132,7 @@ impl Entry {
 
     #[inline]
     fn excuse(&self, outcome: Outcome) -> Outcome {
-        if self.excused && outcome == Outcome::Failure { Outcome::Cancelled } else { outcome }
+        if self.excused && outcome.is_failure() { Outcome::Cancelled } else { outcome }
     }
 
     #[inline]
@@ -218,6 +195,12 @@ impl Entry {
     #[inline]
     pub fn carry_on(&mut self) {
         self.excused = false;
+    }
+
+    /// How long after its start the call should be given up, if a breaker sets a `timeout`.
+    #[inline]
+    pub fn timeout(&self) -> Option<Duration> {
+        self.held.get()?.timeout().map(Duration::from_nanos)
     }
 
     /// Whether the work ended on a nested call's refusal.

@@ -20,6 +20,13 @@ pub(crate) struct Held {
     pub(crate) receipts: Vec<Receipt>,
 }
 
+/// How far an attempt had come.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Mark {
+    receipts: usize,
+    questions: usize,
+}
+
 impl Recycle for Held {
     spares!(Held);
 
@@ -44,10 +51,23 @@ impl Held {
         (self.count, self.wait) = (count, wait);
     }
 
+    pub(crate) fn mark(&mut self) -> Mark {
+        Mark { receipts: self.receipts.len(), questions: self.questions.get_mut().len() }
+    }
+
+    pub(crate) fn forget_questions(&mut self, since: Mark) {
+        self.questions.get_mut().truncate(since.questions);
+    }
+
     /// Hands back what a call has just taken, as a later gate has refused it.
-    pub(crate) fn undo(&mut self, plan: &Plan, count: u64) {
-        self.questions.get_mut().clear();
-        self.receipts.iter().rev().for_each(|receipt| plan.gate(receipt).undo(receipt, count));
+    pub(crate) fn undo(&mut self, since: Mark, plan: &Plan, count: u64) {
+        self.forget_questions(since);
+        let receipts = self.receipts.drain(since.receipts..).rev();
+        receipts.for_each(|receipt| plan.gate(&receipt).undo(&receipt, count));
+    }
+
+    pub(crate) fn timeout(&self) -> Option<Nanos> {
+        self.receipts.iter().filter_map(|receipt| self.plan().gate(receipt).timeout()).min()
     }
 
     #[inline]
@@ -62,13 +82,21 @@ impl Held {
 
     #[inline]
     pub(crate) fn complete(&self, completion: &Completion) {
-        self.holding(Hold::Outcome)
-            .for_each(|receipt| self.plan().gate(receipt).complete(receipt, completion));
+        for receipt in &self.receipts {
+            match receipt.hold {
+                Hold::Outcome | Hold::Both => {
+                    self.plan().gate(receipt).complete(receipt, completion)
+                }
+                Hold::Cohort => self.plan().count_in_cohort(receipt, completion),
+                Hold::Nothing | Hold::Slot => {}
+            }
+        }
     }
 
     #[inline]
     pub(crate) fn release(&self) {
-        self.holding(Hold::Slot).for_each(|receipt| self.plan().gate(receipt).release(receipt));
+        let slots = self.receipts.iter().filter(|it| matches!(it.hold, Hold::Slot | Hold::Both));
+        slots.for_each(|receipt| self.plan().gate(receipt).release(receipt));
     }
 
     /// Gives back all that the call took, as it will not run.
@@ -77,10 +105,5 @@ impl Held {
         while let Some(receipt) = &self.receipts.pop() {
             self.plan().gate(receipt).refund(receipt, self.count);
         }
-    }
-
-    #[inline]
-    fn holding(&self, hold: Hold) -> impl Iterator<Item = &Receipt> {
-        self.receipts.iter().filter(move |receipt| receipt.hold == hold)
     }
 }

@@ -44,6 +44,7 @@ mod held;
 mod key;
 mod limiter;
 mod listeners;
+mod outcome;
 mod plan;
 #[doc(hidden)]
 pub mod recycled;
@@ -61,13 +62,14 @@ pub use sentinel_macros::sentinel_resource;
 #[cfg(feature = "tokio")]
 pub use self::admission::turn::Turn;
 pub use self::admission::{Admission, Queued};
-pub use self::blocked::{Blocked, CallError, Quota, Reason};
+pub use self::blocked::{Blocked, CallError, Quota, Reason, TimedOut};
 pub use self::breaker::{BreakerEvent, BreakerState, CircuitBreaker};
 pub use self::call::Call;
 pub use self::clock::ManualClock;
 pub use self::context::{Caller, Context, Scoped};
-pub use self::entry::{Entry, Outcome};
+pub use self::entry::Entry;
 pub use self::key::{Key, Request};
+pub use self::outcome::Outcome;
 pub use self::plan::Patterns;
 pub use self::resource::Resource;
 pub use self::sentinel::{Builder, GlobalInUse, Sentinel};

@@ -109,6 +109,7 @@ pub(crate) struct Node {
 /// All that a call needs, in memory that only its own thread writes.
 #[repr(align(64))]
 struct View {
+    /// A plan that time can outdate has none that is ever current, so it is checked at each call.
     generation: u64,
     lane: &'static Lane,
     needs: Needs,
@@ -175,7 +176,9 @@ impl Node {
             return self.views.get_or(|| Box::new(self.new_view(self.meter.lane()).into()));
         };
         // A key closure that enters this same resource finds the view in use, and keeps it.
-        if let Ok(mut view) = view.try_borrow_mut() {
+        if let Ok(mut view) = view.try_borrow_mut()
+            && !view.plan.is_current(self.engine.generation())
+        {
             *view = self.new_view(view.lane);
         }
         view
@@ -183,7 +186,12 @@ impl Node {
 
     fn new_view(&self, lane: &'static Lane) -> View {
         let plan = Arc::new(self.current_plan().for_thread(lane, self.meter.clone()));
-        View { generation: plan.generation(), lane, needs: plan.needs(), plan }
+        View {
+            generation: plan.lasting_generation().unwrap_or(u64::MAX),
+            lane,
+            needs: plan.needs(),
+            plan,
+        }
     }
 
     fn current_plan(&self) -> Arc<Blueprint> {

@@ -75,3 +75,36 @@ fn allowing_anyone_lifts_a_wider_list() {
     let trace = "{\"t\": 0, \"resource\": \"open\"}\n{\"t\": 0, \"resource\": \"shut\"}";
     assert_eq!(decisions(&rules, trace).unwrap(), ["pass", "block authority"]);
 }
+
+#[test]
+fn a_trace_can_tell_kinds_of_failure_and_attributes_and_is_cut_at_the_timeout() {
+    let rules = rules(
+        "resources:
+  - { match: a, breaker: { error_count: 1, min_calls: 1, errors: [timeout, connection], timeout: 1s } }
+  - { match: b, limits: [{ rate: 0/s, tiers: [{ attr: { level: gold }, exempt: true }] }] }",
+    );
+    let trace = r#"{"t": 0, "resource": "a", "error": true}
+{"t": 0, "resource": "a", "error": "connection"}
+{"t": 0, "resource": "a", "rt": 9000}
+{"t": 1000, "resource": "a"}
+{"t": 1000, "resource": "b", "keys": {"attr:level": "gold"}}
+{"t": 1000, "resource": "b"}"#;
+    let expected = ["pass", "pass", "pass", "block degrade", "pass", "block flow"];
+    assert_eq!(decisions(&rules, trace).unwrap(), expected);
+}
+
+#[test]
+fn the_summary_shows_dry_runs_and_canaries() {
+    let limit = "name: new, rate: 1/s, dry_run: true, canary: { share: 100%, key: ip }";
+    let rules = rules(&format!("resources: [{{ match: a, limits: [{{ {limit} }}] }}]"));
+    let mut simulator = sentinel_cli::Simulator::new([("rules".into(), rules)]);
+    let calls = "{\"t\": 0, \"resource\": \"a\", \"rt\": 8, \"error\": true}\n".repeat(3);
+    let mut trace = sentinel_cli::Trace::new(calls.as_bytes());
+    while simulator.step(&mut trace).unwrap().is_some() {}
+    let summary = simulator.finish().to_string();
+    assert!(summary.contains("new (dry run): would block 2"), "{summary}");
+    assert!(
+        summary.contains("new (canary): 3 calls, 3 failed, mean 8.0 ms; the rest: 0"),
+        "{summary}"
+    );
+}

@@ -1,5 +1,6 @@
 //! Why a call was refused.
 
+mod call_error;
 mod refusal;
 mod response;
 
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use smol_str::SmolStr;
 
+pub use self::call_error::{CallError, TimedOut};
 use self::refusal::Details;
 pub(crate) use self::refusal::Refusal;
 use crate::recycled::Recycled;
@@ -172,39 +174,6 @@ impl fmt::Debug for Blocked {
 }
 
 impl std::error::Error for Blocked {}
-
-/// The error of guarded work: it was refused, or it ran and failed.
-#[derive(Debug)]
-pub enum CallError<E> {
-    /// The work did not run.
-    Blocked(Blocked),
-    /// The work's own error.
-    Failed(E),
-}
-
-impl<E> From<Blocked> for CallError<E> {
-    fn from(blocked: Blocked) -> Self {
-        Self::Blocked(blocked)
-    }
-}
-
-impl<E: fmt::Display> fmt::Display for CallError<E> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Blocked(blocked) => blocked.fmt(f),
-            Self::Failed(error) => error.fmt(f),
-        }
-    }
-}
-
-impl<E: std::error::Error> std::error::Error for CallError<E> {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        match self {
-            Self::Blocked(_) => None,
-            Self::Failed(error) => error.source(),
-        }
-    }
-}
 
 /// What one limit has left for calls like a given one. See [`Call::quotas`](crate::Call::quotas).
 #[derive(Clone, Debug)]

@@ -79,6 +79,7 @@ mod axum {
             match self {
                 Self::Blocked(blocked) => blocked.into_response(),
                 Self::Failed(error) => error.into_response(),
+                Self::TimedOut(_) => StatusCode::GATEWAY_TIMEOUT.into_response(),
             }
         }
     }
@@ -113,6 +114,7 @@ mod actix {
             match self {
                 Self::Blocked(blocked) => blocked.status_code(),
                 Self::Failed(error) => error.status_code(),
+                Self::TimedOut(_) => StatusCode::GATEWAY_TIMEOUT,
             }
         }
 
@@ -120,6 +122,7 @@ mod actix {
             match self {
                 Self::Blocked(blocked) => blocked.error_response(),
                 Self::Failed(error) => error.error_response(),
+                Self::TimedOut(_) => HttpResponse::new(self.status_code()),
             }
         }
     }

@@ -5,10 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_utils::CachePadded;
 
-use super::machine::{Machine, NO_PROBE, Settings};
+use super::machine::{Machine, NO_PROBE};
+use super::settings::Settings;
 use super::{BreakerEvent, BreakerState, Listeners};
 use crate::blocked::Cause;
-use crate::clock::Clock;
+use crate::clock::{Clock, Nanos};
 use crate::gate::{Attempt, Closed, Completion, Express, Gate, Hold, Receipt, Refusal};
 use crate::plan::AnyState;
 use crate::rules::{Breaker, Force};
@@ -48,6 +49,7 @@ pub(crate) struct BreakerGate {
     settings: Settings,
     /// The rule's own `force`, which overrides the machine and leaves it alone.
     pinned: Option<Force>,
+    enforced_timeout: Option<Nanos>,
     circuit: Arc<Circuit>,
     unreported: Option<Arc<Unreported>>,
     pub(super) cause: Arc<Cause>,
@@ -64,7 +66,17 @@ impl BreakerGate {
         listeners: Arc<Listeners>,
     ) -> Self {
         let (settings, pinned) = (Settings::new(rule), rule.force);
-        Self { settings, pinned, circuit: state.get(), unreported: None, cause, clock, listeners }
+        let enforced_timeout = settings.timeout.filter(|_| !rule.dry_run);
+        Self {
+            settings,
+            pinned,
+            enforced_timeout,
+            circuit: state.get(),
+            unreported: None,
+            cause,
+            clock,
+            listeners,
+        }
     }
 
     pub(super) fn state(&self) -> BreakerState {
@@ -136,6 +148,10 @@ impl Gate for BreakerGate {
                 machine.end_probe(&self.settings, self.clock.now(), ticket, bad);
             }),
         }
+    }
+
+    fn timeout(&self) -> Option<Nanos> {
+        self.enforced_timeout
     }
 
     fn express(self: Arc<Self>) -> Option<Express> {

@@ -3,75 +3,17 @@
 use std::collections::VecDeque;
 
 use super::BreakerState;
-use crate::Outcome;
-use crate::clock::{Nanos, end_of_step, nanos};
-use crate::gate::Completion;
-use crate::rules::{Breaker, Force};
+use super::settings::Settings;
+use crate::clock::{Nanos, end_of_step};
+use crate::rules::Force;
 
 /// The ticket of a call that is no probe.
 pub(super) const NO_PROBE: u64 = 0;
 
-/// A breaker's numbers.
-#[derive(Clone, Debug)]
-pub(super) struct Settings {
-    trip: Trip,
-    slow_after: Option<Nanos>,
-    window: Nanos,
-    step: Nanos,
-    min_calls: u64,
-    open_for: Nanos,
-    probes: u32,
-    probe_timeout: Nanos,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Trip {
-    Ratio(f64),
-    Count(u64),
-}
-
-impl Settings {
-    pub(super) fn new(rule: &Breaker) -> Self {
-        Self {
-            trip: match rule.error_ratio.or(rule.slow_ratio) {
-                Some(ratio) => Trip::Ratio(ratio),
-                None => Trip::Count(rule.error_count.unwrap_or(0)),
-            },
-            slow_after: rule.slow_after.map(nanos),
-            window: nanos(rule.window()),
-            step: nanos(rule.step()).max(1),
-            min_calls: rule.min_calls(),
-            open_for: nanos(rule.open_for()),
-            probes: rule.probes(),
-            probe_timeout: nanos(rule.probe_timeout()),
-        }
-    }
-
-    /// Whether a call was bad, if it says anything about the resource at all.
-    #[inline]
-    pub(super) fn judge(&self, call: &Completion) -> Option<bool> {
-        let bad = match self.slow_after {
-            Some(slow_after) => call.latency > slow_after,
-            None => call.outcome == Outcome::Failure,
-        };
-        (bad || call.outcome != Outcome::Cancelled).then_some(bad)
-    }
-
-    fn trips(&self, Counts { calls, bad }: Counts) -> bool {
-        calls >= self.min_calls
-            && match self.trip {
-                Trip::Ratio(ratio) => {
-                    bad as f64 / calls as f64 > ratio || (bad == calls && bad > 0)
-                }
-                Trip::Count(count) => bad > count,
-            }
-    }
-}
-
 #[derive(Clone, Copy, Debug, Default)]
-struct Counts {
-    calls: u64,
-    bad: u64,
+pub(super) struct Counts {
+    pub(super) calls: u64,
+    pub(super) bad: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -82,6 +24,7 @@ enum Phase {
         until: Nanos,
     },
     HalfOpen(Probing),
+    Recovering(Trial),
     Forced(Force),
 }
 
@@ -95,6 +38,14 @@ struct Probing {
     deadline: Nanos,
 }
 
+#[derive(Clone, Copy, Debug)]
+struct Trial {
+    until: Nanos,
+    /// The fraction of a call that the share has earned.
+    credit: f64,
+    ended: Counts,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Machine {
     phase: Phase,
@@ -102,6 +53,11 @@ pub(super) struct Machine {
     steps: VecDeque<(Nanos, Counts)>,
     total: Counts,
     newest_ticket: u64,
+    /// Since when the counts have been over the threshold.
+    tripping_since: Option<Nanos>,
+    /// Openings since the last healthy window, and when the breaker last closed.
+    openings: u32,
+    closed_at: Nanos,
 }
 
 impl Machine {
@@ -110,6 +66,7 @@ impl Machine {
             Phase::Closed => BreakerState::Closed,
             Phase::Open { .. } => BreakerState::Open,
             Phase::HalfOpen(_) => BreakerState::HalfOpen,
+            Phase::Recovering(_) => BreakerState::Recovering,
             Phase::Forced(force) => BreakerState::Forced(force),
         }
     }
@@ -119,13 +76,14 @@ impl Machine {
         match self.phase {
             Phase::Closed | Phase::Forced(Force::Closed) => 0,
             Phase::Open { until } => until,
-            Phase::HalfOpen(_) | Phase::Forced(Force::Open) => 1,
+            Phase::HalfOpen(_) | Phase::Recovering(_) | Phase::Forced(Force::Open) => 1,
         }
     }
 
     /// Until when good calls cannot open the breaker, so that they can be reported late.
     pub(super) fn calm_until(&self, settings: &Settings) -> Nanos {
         match (self.phase, self.steps.back()) {
+            _ if self.tripping_since.is_some() => 0,
             (Phase::Closed, Some(&(end, _))) if self.total.calls >= settings.min_calls => end,
             _ => 0,
         }
@@ -133,11 +91,20 @@ impl Machine {
 
     /// Gives the call a ticket, or the time at which to try again if that is known.
     pub(super) fn admit(&mut self, settings: &Settings, now: Nanos) -> Result<u64, Option<Nanos>> {
+        self.end_trial(settings, now);
         let deadline = now + settings.probe_timeout;
         match &mut self.phase {
             Phase::Closed | Phase::Forced(Force::Closed) => return Ok(NO_PROBE),
             Phase::Forced(Force::Open) => return Err(None),
             Phase::Open { until } if now < *until => return Err(Some(*until)),
+            Phase::Recovering(trial) => {
+                // A little extra, or ten tenths would not make one.
+                trial.credit += settings.recovery.map_or(1.0, |recovery| recovery.share) + 1e-9;
+                if trial.credit < 1.0 {
+                    return Err(None);
+                }
+                trial.credit -= 1.0;
+            }
             // The open time is over: this call is the first probe.
             Phase::Open { .. } => {
                 self.newest_ticket += 1;
@@ -166,17 +133,52 @@ impl Machine {
         ticket: u64,
         bad: Option<bool>,
     ) {
+        if let (Phase::Recovering(trial), Some(bad)) = (&mut self.phase, bad)
+            && ticket == self.newest_ticket
+        {
+            trial.ended =
+                Counts { calls: trial.ended.calls + 1, bad: trial.ended.bad + u64::from(bad) };
+            return self.end_trial(settings, now);
+        }
         let Phase::HalfOpen(probing) = &mut self.phase else { return };
         if ticket < probing.first_ticket {
             return;
         }
         probing.out -= u32::from(ticket == self.newest_ticket);
         probing.succeeded += u32::from(bad == Some(false));
-        if bad == Some(true) {
-            self.enter(Phase::Open { until: now + settings.open_for });
-        } else if probing.succeeded >= settings.probes {
-            self.enter(Phase::Closed);
+        match (bad, settings.recovery) {
+            (Some(true), _) => self.open(settings, now),
+            _ if probing.succeeded < settings.probes => {}
+            (_, None) => self.close(now),
+            (_, Some(recovery)) => {
+                self.newest_ticket += 1;
+                let (until, credit) = (now + recovery.lasts, 1.0 - recovery.share);
+                self.enter(Phase::Recovering(Trial { until, credit, ended: Counts::default() }));
+            }
         }
+    }
+
+    /// Judges a recovery whose time is up, once any of its calls has ended.
+    fn end_trial(&mut self, settings: &Settings, now: Nanos) {
+        let Phase::Recovering(trial) = self.phase else { return };
+        match settings.recovery {
+            Some(_) if now < trial.until || trial.ended.calls == 0 => {}
+            Some(recovery) if !recovery.has_succeeded(trial.ended) => self.open(settings, now),
+            _ => self.close(now),
+        }
+    }
+
+    fn open(&mut self, settings: &Settings, now: Nanos) {
+        if matches!(self.phase, Phase::Closed) && now >= self.closed_at + settings.window {
+            self.openings = 0;
+        }
+        self.enter(Phase::Open { until: now + settings.open_for(self.openings) });
+        self.openings = self.openings.saturating_add(1);
+    }
+
+    fn close(&mut self, now: Nanos) {
+        self.closed_at = now;
+        self.enter(Phase::Closed);
     }
 
     /// Counts a call. `late` gives the good calls of the newest step that are not yet counted; it
@@ -199,12 +201,17 @@ impl Machine {
         if settings.trips(self.total) {
             self.add(Counts { calls: late(), bad: 0 });
         }
-        if settings.trips(self.total) {
-            self.enter(Phase::Open { until: now + settings.open_for });
+        self.tripping_since =
+            settings.trips(self.total).then(|| self.tripping_since.unwrap_or(now));
+        // Bad calls that only linger in the window do not show that the trouble has lasted.
+        let is_fresh = bad || settings.held_for == 0;
+        if is_fresh && self.tripping_since.is_some_and(|since| now >= since + settings.held_for) {
+            self.open(settings, now);
         }
     }
 
     pub(super) fn force(&mut self, force: Option<Force>) {
+        self.openings = 0;
         self.enter(force.map_or(Phase::Closed, Phase::Forced));
     }
 
@@ -212,7 +219,7 @@ impl Machine {
     fn enter(&mut self, phase: Phase) {
         self.phase = phase;
         self.steps.clear();
-        self.total = Counts::default();
+        (self.total, self.tripping_since) = Default::default();
     }
 
     fn start_step(&mut self, settings: &Settings, now: Nanos) {
@@ -222,6 +229,7 @@ impl Machine {
             self.total =
                 Counts { calls: self.total.calls - old.calls, bad: self.total.bad - old.bad };
         }
+        self.tripping_since.take_if(|_| self.steps.is_empty());
         self.steps.push_back((end, Counts::default()));
     }
 

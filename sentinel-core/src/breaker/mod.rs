@@ -2,6 +2,7 @@
 
 mod gate;
 mod machine;
+mod settings;
 
 use std::fmt;
 use std::sync::Arc;
@@ -19,6 +20,8 @@ pub enum BreakerState {
     Open,
     /// Only probes pass.
     HalfOpen,
+    /// The probes have succeeded, and a share of calls passes.
+    Recovering,
     /// An operator holds it open or closed.
     Forced(Force),
 }

@@ -93,6 +93,18 @@ impl Clock {
         self.0.as_ref().map_or_else(system::now, |manual| manual.0.load(Relaxed))
     }
 
+    /// The time since the epoch as people's clocks have it, which the system's can drift from.
+    pub(crate) fn wall(&self) -> Duration {
+        self.0.as_ref().map_or_else(system::wall, ManualClock::now)
+    }
+
+    /// When to look at the wall clock again, for a change that is this far off by it.
+    pub(crate) fn after_wall_time(&self, wait: Duration) -> Nanos {
+        // A wall clock can be set, and is then followed within this time.
+        let longest = if self.is_manual() { wait } else { Duration::from_mins(1) };
+        self.now() + nanos(wait.min(longest))
+    }
+
     /// The latest that the true time can have been when [`recent`] gave `reading`.
     pub(crate) fn latest_for(&self, reading: Nanos, now: Nanos) -> Nanos {
         match self.0 {

@@ -32,13 +32,8 @@ struct Anchor {
 
 static ANCHOR: LazyLock<Anchor> = LazyLock::new(|| {
     let clock = quanta::Clock::new();
-    #[expect(
-        clippy::disallowed_methods,
-        reason = "the one reading that aligns windows with Java's"
-    )]
-    let since_epoch = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     let (counter, scale) = (clock.raw(), clock.delta_as_nanos(0, 1 << 32));
-    Anchor { clock, counter, since_epoch: nanos(since_epoch), scale }
+    Anchor { clock, counter, since_epoch: nanos(wall()), scale }
 });
 
 /// Without the thread, every reading is simply precise.
@@ -50,6 +45,14 @@ static TICKER: LazyLock<Option<Thread>> = LazyLock::new(|| {
 thread_local! {
     /// How many precise readings this thread has taken since when.
     static READINGS: Cell<(u32, Nanos)> = const { Cell::new((0, 0)) };
+}
+
+#[expect(
+    clippy::disallowed_methods,
+    reason = "for schedules, and once to align windows with Java's"
+)]
+pub(super) fn wall() -> Duration {
+    SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
 }
 
 #[inline]

@@ -6,8 +6,8 @@ use foldhash::fast::RandomState;
 
 use super::key_table::{KeyTable, Locked, Worth, fingerprint};
 use super::{
-    Attempt, Balance, Express, Gate, KeyedRate, Keying, Receipt, Refusal, Value, hold_of,
-    time_to_decide,
+    Attempt, Balance, Completion, Express, Gate, KeyedRate, Keying, Receipt, Refusal, Value,
+    hold_of, time_to_decide,
 };
 use crate::clock::{Clock, Nanos};
 use crate::key::Subject;
@@ -109,6 +109,15 @@ impl<L: Limiter> Keyed<L> {
         value.with_text(|text| refusal.of_key(text))
     }
 
+    fn overdraw(&self, value: Value<'_>, attempt: &mut Attempt<'_>) {
+        let fingerprint = self.keys.fingerprint(value);
+        if let Some(state) = self.keys.table.lock(fingerprint).get() {
+            let now = time_to_decide::<L>(&self.clock);
+            self.limiter_for(fingerprint).charge(state, now, attempt.ask.count);
+            attempt.keep(hold_of::<L>(), fingerprint, now);
+        }
+    }
+
     fn worth(&self, fingerprint: u64, state: &mut L::State, now: u64) -> Worth {
         let limiter = self.limiter_for(fingerprint);
         match limiter.spent(state, now) {
@@ -132,7 +141,11 @@ impl<L: Limiter> KeyedRate for Keyed<L> {
 impl<L: Limiter> Gate for Keyed<L> {
     fn admit(&self, attempt: &mut Attempt<'_>) -> Result<(), Refusal> {
         self.keying.admit_each(attempt, |value, attempt| {
-            let (fingerprint, now, start) = self.decide(value, attempt.ask)?;
+            let (fingerprint, now, start) = self.decide(value, attempt.ask).inspect_err(|_| {
+                if attempt.ask.overdraws {
+                    self.overdraw(value, attempt);
+                }
+            })?;
             attempt.queue_for(start - now);
             attempt.keep(hold_of::<L>(), fingerprint, start);
             Ok(())
@@ -147,6 +160,12 @@ impl<L: Limiter> Gate for Keyed<L> {
     fn refund(&self, receipt: &Receipt, count: u64) {
         if let Some(state) = self.keys.table.lock(receipt.key).get() {
             self.limiter_for(receipt.key).refund(state, receipt.at, count);
+        }
+    }
+
+    fn complete(&self, receipt: &Receipt, call: &Completion) {
+        if let Some(state) = self.keys.table.lock(receipt.key).get() {
+            self.limiter_for(receipt.key).learn(state, call);
         }
     }
 

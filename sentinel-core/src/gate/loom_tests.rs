@@ -20,7 +20,7 @@ fn frozen() -> Clock {
 }
 
 fn window(count: f64) -> SlidingWindow {
-    SlidingWindow::new(Rate { count, period: Duration::from_secs(1) })
+    SlidingWindow::new(Rate { count, period: Duration::from_secs(1) }, None)
 }
 
 fn shared(limiter: impl Limiter) -> Arc<dyn Gate> {
@@ -29,7 +29,7 @@ fn shared(limiter: impl Limiter) -> Arc<dyn Gate> {
 
 fn take_as(gate: &dyn Gate, origin: Option<&str>, count: u64) -> Option<Receipt> {
     let subject = Subject { origin, ..Subject::default() };
-    let mut attempt = Attempt::new(&subject, Ask { count, prioritized: false, can_wait: false }, 0);
+    let mut attempt = Attempt::new(&subject, Ask::at_once(count), 0);
     gate.admit(&mut attempt).ok().map(|()| attempt.held.fill().receipts[0])
 }
 

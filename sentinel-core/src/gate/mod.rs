@@ -47,6 +47,11 @@ pub(crate) trait Gate: Send + Sync {
     /// Takes back a held receipt when its call is over.
     fn release(&self, _receipt: &Receipt) {}
 
+    /// When a call with a receipt should be given up.
+    fn timeout(&self) -> Option<Nanos> {
+        None
+    }
+
     /// What is left for calls like this one.
     fn balance(&self, _subject: &Subject<'_>) -> Option<Balance> {
         None
@@ -126,6 +131,9 @@ pub(crate) enum Hold {
     Outcome,
     /// [`Gate::release`].
     Slot,
+    Both,
+    /// Nothing, but the outcome counts for one side of a canary.
+    Cohort,
 }
 
 impl Receipt {
@@ -170,7 +178,11 @@ impl Balance {
 
 #[inline]
 fn hold_of<L: Limiter>() -> Hold {
-    if L::HELD { Hold::Slot } else { Hold::Nothing }
+    match (L::HELD, L::LEARNS) {
+        (false, _) => Hold::Nothing,
+        (true, false) => Hold::Slot,
+        (true, true) => Hold::Both,
+    }
 }
 
 /// The time to decide at. It is read under the state's lock, so that a state never sees time go

@@ -27,7 +27,7 @@ impl Remote {
     }
 
     fn ask(&self, key: Option<&str>, attempt: &mut Attempt<'_>) -> Result<(), Refusal> {
-        let Ask { count, prioritized, can_wait } = attempt.ask;
+        let Ask { count, prioritized, can_wait, .. } = attempt.ask;
         let retry_after = match self.allowance.take(Demand { count, key, prioritized, can_wait }) {
             Grant::Now(Answer::Pass) => return Ok(()),
             Grant::Now(Answer::Wait(wait)) if can_wait => {

@@ -2,7 +2,8 @@ use std::sync::Arc;
 
 use super::lease::{Books, Ledger};
 use super::{
-    Attempt, Balance, Express, Gate, Hold, Lease, Receipt, Refusal, hold_of, time_to_decide,
+    Attempt, Balance, Completion, Express, Gate, Hold, Lease, Receipt, Refusal, hold_of,
+    time_to_decide,
 };
 use crate::clock::{Clock, Nanos};
 use crate::key::Subject;
@@ -76,6 +77,10 @@ impl<L: Limiter> Shared<L> {
                 }
                 _ => self.limiter.take(state, now, ask),
             };
+            if verdict.is_err() && ask.overdraws {
+                self.limiter.charge(&mut books.ledger.state, now, ask.count);
+                attempt.keep(hold_of::<L>(), 0, now);
+            }
             // What a prioritized call borrows stays booked, or every such call could borrow it.
             if self.role == Role::Check && verdict == Ok(now) {
                 books.refund(now, ask.count);
@@ -121,6 +126,10 @@ impl<L: Limiter> Gate for Shared<L> {
             }
             _ => self.refund(receipt, count),
         }
+    }
+
+    fn complete(&self, _: &Receipt, call: &Completion) {
+        self.limiter.learn(&mut self.ledger.lock().state, call);
     }
 
     fn release(&self, receipt: &Receipt) {

@@ -3,11 +3,13 @@
 //! A limiter holds a rule's numbers and its state holds what has been spent, so a reload can put
 //! new numbers over old state. Where the state lives and how it is locked is up to a gate.
 
+mod adaptive;
 mod buckets;
 mod in_flight;
 mod java_bucket;
 mod java_window;
 mod pacing;
+mod ramping;
 mod sliding_window;
 mod supply;
 mod token_bucket;
@@ -15,16 +17,19 @@ mod warm_up;
 
 use std::time::Duration;
 
+pub(crate) use self::adaptive::Adaptive;
 pub(crate) use self::buckets::Buckets;
 pub(crate) use self::in_flight::InFlight;
 pub(crate) use self::java_bucket::JavaBucket;
 pub(crate) use self::java_window::JavaWindow;
 pub(crate) use self::pacing::{Pacing, Rounding};
+pub(crate) use self::ramping::Ramping;
 pub(crate) use self::sliding_window::SlidingWindow;
 pub(crate) use self::supply::Supply;
 pub(crate) use self::token_bucket::TokenBucket;
 pub(crate) use self::warm_up::{Ramp, RampMeter, Warming};
 use crate::clock::Nanos;
+use crate::gate::Completion;
 use crate::rules::Rate;
 
 /// What a call wants of a limiter.
@@ -33,12 +38,14 @@ pub(crate) struct Ask {
     pub(crate) count: u64,
     pub(crate) prioritized: bool,
     pub(crate) can_wait: bool,
+    /// Whether a refused call is counted all the same, as another gate may yet admit it.
+    pub(crate) overdraws: bool,
 }
 
 impl Ask {
     #[inline]
     pub(crate) fn at_once(count: u64) -> Self {
-        Self { count, prioritized: false, can_wait: false }
+        Self { count, prioritized: false, can_wait: false, overdraws: false }
     }
 }
 
@@ -50,6 +57,9 @@ pub(crate) trait Limiter: Clone + Send + Sync + 'static {
 
     /// Whether permits come back when a call ends rather than with time.
     const HELD: bool = false;
+
+    /// Whether it wants to [`learn`](Self::learn) how calls turn out.
+    const LEARNS: bool = false;
 
     /// The most permits that can be spent at once.
     fn capacity(&self) -> u64;
@@ -71,6 +81,8 @@ pub(crate) trait Limiter: Clone + Send + Sync + 'static {
     fn take(&self, state: &mut Self::State, now: Nanos, ask: Ask) -> Verdict {
         take_now(self, state, now, ask.count)
     }
+
+    fn learn(&self, _state: &mut Self::State, _call: &Completion) {}
 
     /// Until when permits spent one by one can be charged together with the same result.
     fn lease_until(&self, _now: Nanos) -> Option<Nanos> {

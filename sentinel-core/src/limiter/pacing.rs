@@ -43,6 +43,11 @@ impl Pacing {
         Self { cost_of_one: pacing.price(1), ..pacing }
     }
 
+    /// Lets no more than so many calls wait.
+    pub(crate) fn with_queue(self, queue: u64) -> Self {
+        Self { max_wait: self.max_wait.min(self.cost_of_one.saturating_mul(queue)), ..self }
+    }
+
     #[inline]
     fn cost(&self, count: u64) -> Nanos {
         if count == 1 { self.cost_of_one } else { self.price(count) }

@@ -14,6 +14,8 @@ pub(crate) struct SlidingWindow {
     limit: u64,
     period: Nanos,
     step: Nanos,
+    /// Whether calls count as if they came at the very end of their step.
+    is_stepped: bool,
 }
 
 /// The calls of the last period, oldest first.
@@ -33,12 +35,12 @@ struct Run {
 
 impl SlidingWindow {
     /// A fractional count becomes a whole one at the same pace: 0.2/s is 1 in 5 s.
-    pub(crate) fn new(rate: Rate) -> Self {
+    pub(crate) fn new(rate: Rate, step: Option<Nanos>) -> Self {
         let limit = whole_count(rate);
         let period = time_for(limit, rate).round() as Nanos;
         // A small limit keeps its log short by itself, so it is exact to the nanosecond.
-        let step = if limit <= STEPS { 1 } else { (period / STEPS).max(1) };
-        Self { limit, period, step }
+        let fine = if limit <= STEPS { 1 } else { (period / STEPS).max(1) };
+        Self { limit, period, step: step.unwrap_or(fine), is_stepped: step.is_some() }
     }
 }
 
@@ -65,6 +67,7 @@ impl Limiter for SlidingWindow {
             return;
         }
         let end = end_of_step(at, self.step);
+        let at = if self.is_stepped { end - 1 } else { at };
         let after = log.runs.iter().rposition(|run| run.last < end).map_or(0, |index| index + 1);
         match log.runs[..after].last_mut() {
             Some(run) if run.last >= end - self.step => {

@@ -74,7 +74,7 @@ impl Site {
         let call = || {
             let request = Some(&arguments as _);
             let subject = Subject { inbound: self.inbound, request, ..Subject::default() };
-            (subject, Ask { count: 1, prioritized: false, can_wait: can_wait() })
+            (subject, Ask { can_wait: can_wait(), ..Ask::at_once(1) })
         };
         match instance {
             // Remembering it here would keep the first caller's instance alive for good.

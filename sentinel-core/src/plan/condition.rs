@@ -6,9 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use foldhash::HashSet;
 use smol_str::SmolStr;
 
+use super::canary;
 use super::state::RuleState;
+use super::tiers::Tiers;
 use crate::key::Subject;
-use crate::rules::PathPattern;
+use crate::rules::{Canary, PathPattern};
 
 /// Java's context name for calls that came through no entrance.
 const JAVA_DEFAULT_CONTEXT: &str = "sentinel_default_context";
@@ -25,11 +27,17 @@ pub(super) enum Condition {
     Method(Vec<SmolStr>),
     Path(Arc<[PathPattern]>),
     RelatedEntered(Arc<RuleState>),
+    Canary(Arc<Canary>),
+    /// The call is in this tier, or in none.
+    Tier(Arc<Tiers>, Option<usize>),
     Not(Box<Self>),
 }
 
+/// The tier that a call was last found in, as each of a limit's tiers asks in turn.
+pub(super) type LastTier<'a> = Option<(&'a Arc<Tiers>, Option<usize>)>;
+
 impl Condition {
-    pub(super) fn holds(&self, call: &Subject<'_>) -> bool {
+    pub(super) fn holds<'a>(&'a self, call: &Subject<'_>, last: &mut LastTier<'a>) -> bool {
         match self {
             Self::Inbound => call.inbound,
             Self::Origin(name) => call.origin == Some(name),
@@ -47,7 +55,12 @@ impl Condition {
                 path.is_some_and(|path| patterns.iter().any(|pattern| pattern.matches(path)))
             }
             Self::RelatedEntered(state) => state.related_entered.load(Relaxed),
-            Self::Not(condition) => !condition.holds(call),
+            Self::Canary(canary) => canary::includes(canary, call),
+            Self::Tier(tiers, own) => {
+                last.take_if(|(known, _)| !Arc::ptr_eq(known, tiers));
+                last.get_or_insert_with(|| (tiers, tiers.of(call))).1 == *own
+            }
+            Self::Not(condition) => !condition.holds(call, last),
         }
     }
 

@@ -1,13 +1,18 @@
 //! A resource's plan: the gates that its calls pass, in order, with all patterns already matched.
 
+mod canary;
 mod condition;
-mod limit;
+mod gates;
+mod limits;
 mod patterns;
 mod planner;
 mod rulebook;
 mod select;
 mod shortcut;
 mod state;
+mod tiers;
+mod unit;
+mod variants;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
@@ -15,7 +20,7 @@ use std::time::Duration;
 
 use smol_str::SmolStr;
 
-use self::condition::Condition;
+use self::condition::{Condition, LastTier};
 pub use self::patterns::Patterns;
 pub(crate) use self::planner::Planner;
 pub(crate) use self::rulebook::Rulebook;
@@ -23,11 +28,12 @@ pub(crate) use self::shortcut::Needs;
 use self::shortcut::Shortcut;
 pub(crate) use self::state::AnyState;
 use self::state::RuleState;
+use self::unit::Unit;
 use crate::blocked::Cause;
 use crate::clock::{self, Clock, Nanos};
 use crate::entry::note_refusal;
-use crate::gate::{Attempt, Gate, Receipt, Refusal, each_text};
-use crate::held::Held;
+use crate::gate::{Attempt, Completion, Gate, Receipt, Refusal, each_text};
+use crate::held::{Held, Mark};
 use crate::key::{Subject, shortened};
 use crate::limiter::Ask;
 use crate::recycled::Recycled;
@@ -39,6 +45,8 @@ use crate::{Blocked, CircuitBreaker, Context, KeySample, Quota};
 /// What the planner compiles, and each thread makes its own [`Plan`] from.
 pub(crate) struct Blueprint {
     generation: u64,
+    /// When a schedule or an expiry may change the plan.
+    valid_until: Option<Nanos>,
     resource: SmolStr,
     steps: Vec<Step>,
     clock: Clock,
@@ -70,13 +78,14 @@ struct Step {
     gate: Arc<dyn Gate>,
     when: Box<[Condition]>,
     cause: Arc<Cause>,
+    unit: Option<Unit>,
     tally: OnceLock<Arc<Tally>>,
 }
 
 impl Step {
     #[inline]
-    fn applies_to(&self, subject: &Subject<'_>) -> bool {
-        self.when.iter().all(|condition| condition.holds(subject))
+    fn applies_to<'a>(&'a self, subject: &Subject<'_>, tier: &mut LastTier<'a>) -> bool {
+        self.when.iter().all(|condition| condition.holds(subject, tier))
     }
 }
 
@@ -84,6 +93,7 @@ impl Blueprint {
     fn empty(generation: u64, engine: &Engine, resource: &SmolStr) -> Self {
         Self {
             generation,
+            valid_until: None,
             resource: resource.clone(),
             steps: Vec::new(),
             clock: engine.clock.clone(),
@@ -96,6 +106,10 @@ impl Blueprint {
         }
     }
 
+    fn is_outdated(&self) -> bool {
+        self.valid_until.is_some_and(|until| self.clock.now() >= until)
+    }
+
     pub(crate) fn for_thread(self: Arc<Self>, lane: &'static Lane, meter: Arc<Meter>) -> Plan {
         for state in &self.related {
             state.related_entered.store(true, Relaxed);
@@ -104,6 +118,7 @@ impl Blueprint {
             gate: step.gate.for_thread().unwrap_or_else(|| step.gate.clone()),
             when: step.when.clone(),
             cause: Arc::new(Cause::clone(&step.cause)),
+            unit: step.unit,
             tally: OnceLock::new(),
         });
         let steps: Box<[_]> = steps.collect();
@@ -132,8 +147,13 @@ impl Blueprint {
 }
 
 impl Plan {
-    pub(crate) fn generation(&self) -> u64 {
-        self.blueprint.generation
+    /// The rules' generation, unless time can outdate the plan too.
+    pub(crate) fn lasting_generation(&self) -> Option<u64> {
+        self.blueprint.valid_until.is_none().then_some(self.blueprint.generation)
+    }
+
+    pub(crate) fn is_current(&self, generation: u64) -> bool {
+        self.blueprint.generation == generation && !self.blueprint.is_outdated()
     }
 
     pub(crate) fn needs(&self) -> Needs {
@@ -193,12 +213,18 @@ impl Plan {
             self.blueprint.report_keys(subject, weight);
         }
         let mut attempt = Attempt::new(subject, *ask, now);
-        for step in &self.steps {
+        let mut tier = None;
+        while let Some(step) = self.steps.get(attempt.step as usize) {
             attempt.may_undo = attempt.step as usize + 1 < self.steps.len();
-            if step.applies_to(subject)
-                && let Err(refusal) = step.gate.admit(&mut attempt)
-            {
-                attempt.held.get_mut().into_iter().for_each(|held| held.undo(self, ask.count));
+            let verdict = match step.unit {
+                _ if !step.applies_to(subject, &mut tier) => Ok(()),
+                None => step.gate.admit(&mut attempt),
+                Some(unit) => self.admit_unit(unit, &mut attempt),
+            };
+            if let Err(refusal) = verdict {
+                if let Some(held) = attempt.held.get_mut() {
+                    held.undo(Mark::default(), self, ask.count);
+                }
                 return Err(self.refuse(attempt.step, refusal));
             }
             attempt.step += 1;
@@ -227,6 +253,10 @@ impl Plan {
         blocked
     }
 
+    pub(crate) fn count_in_cohort(&self, receipt: &Receipt, call: &Completion) {
+        self.tally(&self.steps[receipt.step as usize]).complete(receipt.key == 1, call);
+    }
+
     #[inline]
     fn tally<'a>(&self, step: &'a Step) -> &'a Tally {
         step.tally.get_or_init(|| self.lane.tallies.of(&step.cause))
@@ -244,6 +274,12 @@ impl Plan {
                 cause: step.cause.clone(),
             })
         };
-        self.steps.iter().filter(|step| step.applies_to(&subject)).filter_map(quota).collect()
+        // The steps of a unit refuse nothing by themselves.
+        let (mut in_unit, mut tier) = (0, None);
+        let alone = self.steps.iter().filter(|step| {
+            in_unit = step.unit.map_or(in_unit.max(1) - 1, |unit| unit.steps);
+            in_unit == 0
+        });
+        alone.filter(|step| step.applies_to(&subject, &mut tier)).filter_map(quota).collect()
     }
 }

@@ -1,21 +1,24 @@
 //! Compiles one resource's plan from the rulebook.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use foldhash::HashSet;
 use smol_str::SmolStr;
 
+use super::canary::Cohorts;
 use super::condition::Condition;
-use super::limit::{self, LimitGates};
+use super::gates;
 use super::rulebook::{Document, Rulebook};
-use super::select::{Matches, Selected};
+use super::select::{Matches, Section, Selected};
 use super::state::RuleState;
+use super::unit::Unit;
+use super::variants::Calendar;
 use super::{Blueprint, Step};
 use crate::blocked::Cause;
 use crate::breaker::BreakerGate;
 use crate::clock::nanos;
 use crate::gate::{Authority, Gate, Role};
-use crate::rules::{Amount, Breaker, KeySource, Limit, Origin, ResourcePolicy, Target};
+use crate::rules::{Amount, Breaker, Limit, ResourcePolicy, Rollout, Target};
 use crate::sentinel::Engine;
 use crate::system::{Overload, Symptom};
 use crate::{CircuitBreaker, Reason};
@@ -42,31 +45,43 @@ impl Planner {
 
     pub(crate) fn plan(&mut self, engine: &Engine, name: &SmolStr) -> Arc<Blueprint> {
         let rulebook = engine.rulebook.load_full();
-        if let Some(plan) = self.plan.as_ref().filter(|plan| plan.generation == rulebook.generation)
+        if let Some(plan) = self
+            .plan
+            .as_ref()
+            .filter(|plan| plan.generation == rulebook.generation && !plan.is_outdated())
         {
             return plan.clone();
         }
         let mut draft = Draft {
             engine,
             rulebook: &rulebook,
+            calendar: Calendar { now: engine.clock.wall(), next_change: None },
             name,
             inherited: self.own_states.take(),
             own_states: Vec::new(),
             plan: Blueprint::empty(rulebook.generation, engine, name),
         };
         draft.compile(&rulebook);
+        let Calendar { now, next_change } = draft.calendar;
+        draft.plan.valid_until =
+            next_change.map(|change| engine.clock.after_wall_time(change.saturating_sub(now)));
         self.own_states = draft.inherited.and(Some(draft.own_states));
         self.plan.insert(Arc::new(draft.plan)).clone()
     }
 }
 
-struct Draft<'a> {
-    engine: &'a Engine,
-    rulebook: &'a Rulebook,
-    name: &'a SmolStr,
+pub(super) struct Draft<'a> {
+    pub(super) engine: &'a Engine,
+    pub(super) rulebook: &'a Rulebook,
+    pub(super) name: &'a SmolStr,
+    pub(super) calendar: Calendar,
     inherited: Option<OwnStates>,
     own_states: OwnStates,
-    plan: Blueprint,
+    pub(super) plan: Blueprint,
+}
+
+fn breaker_section(entry: &ResourcePolicy, now: Duration) -> Section {
+    Section::of(entry.breaker.as_ref(), |it| it.rollout().is_in_force(now))
 }
 
 impl Draft<'_> {
@@ -74,15 +89,25 @@ impl Draft<'_> {
         let documents = || rulebook.documents.iter();
         let matches: Vec<_> =
             documents().map(|doc| Matches::new(rulebook, doc, self.name)).collect();
-        let select = |has: fn(&ResourcePolicy) -> bool| -> Vec<_> {
-            matches.iter().flat_map(|matches| matches.select(has)).collect()
+        let select = |section: &dyn Fn(&ResourcePolicy) -> Section| -> Vec<_> {
+            matches.iter().flat_map(|matches| matches.select(section)).collect()
         };
 
-        select(|entry| entry.allow.is_some()).iter().for_each(|it| self.authority(it, true));
-        select(|entry| entry.deny.is_some()).iter().for_each(|it| self.authority(it, false));
+        let now = self.calendar.now;
+        select(&|entry| Section::set_if(entry.allow.is_some()))
+            .iter()
+            .for_each(|it| self.authority(it, true));
+        select(&|entry| Section::set_if(entry.deny.is_some()))
+            .iter()
+            .for_each(|it| self.authority(it, false));
         documents().for_each(|document| self.system(document));
-        self.limits(&select(|entry| entry.limits.is_some()));
-        self.breakers(rulebook, &select(|entry| entry.breaker.is_some()));
+        self.limits(&select(&|entry| {
+            Section::of(entry.limits.as_ref(), |it| it.rollout().is_in_force(now))
+        }));
+        self.breakers(rulebook, &select(&|entry| breaker_section(entry, now)));
+        for key in matches.iter().flat_map(Matches::entries).flat_map(|entry| &entry.observe) {
+            self.watch(std::slice::from_ref(key));
+        }
         self.plan.steps.sort_by_key(|step| step.cause.reason);
         // Last, so that only admitted calls are counted.
         documents().for_each(|document| self.count_for_related(document));
@@ -115,9 +140,13 @@ impl Draft<'_> {
             ),
         ];
         for (limit, field, state) in limits {
-            if let amount @ Some(_) = limit::amount(&limit) {
+            if let amount @ Some(_) = gates::amount(&limit) {
                 let cause = self.cause(Reason::System, document, &name(field), amount);
-                self.limit_steps(&limit, state, Role::Sole, &cause, &[Condition::Inbound]);
+                self.push_all(
+                    self.gates(&limit, state, Role::Sole, &cause),
+                    &cause,
+                    &[Condition::Inbound],
+                );
             }
         }
         let symptoms = [
@@ -135,100 +164,6 @@ impl Draft<'_> {
         }
     }
 
-    fn limits(&mut self, selected: &[Selected<'_>]) {
-        let limits =
-            || selected.iter().flat_map(|it| it.document.limits(it.index).map(move |l| (it, l)));
-        let named_origins = limits().filter_map(|(_, (limit, _))| match &limit.origin {
-            Some(Origin::Named(name)) => Some(name.into()),
-            _ => None,
-        });
-        let named_origins = Arc::new(named_origins.collect::<HashSet<_>>());
-        for (selected, (limit, state)) in limits() {
-            self.watch(&limit.key);
-            // With no token server to ask, Java lets such calls pass.
-            let passes = limit.cluster.as_ref().is_some_and(|cluster| !cluster.local_fallback);
-            if passes && self.rulebook.coordinator.is_none() {
-                continue;
-            }
-            let origin = limit.origin.as_ref().map(|origin| match origin {
-                Origin::Named(name) => Condition::Origin(name.into()),
-                Origin::Other => Condition::OtherOrigin(named_origins.clone()),
-            });
-            self.limit(selected, limit, state, origin);
-        }
-    }
-
-    fn limit(
-        &mut self,
-        selected: &Selected<'_>,
-        limit: &Limit,
-        state: &Arc<RuleState>,
-        origin: Option<Condition>,
-    ) {
-        let cause = self.limit_cause(selected.document, limit);
-        let state = self.state(state, selected.is_pooled() || limit.related.is_some());
-        let mut when = selected.when.clone();
-        when.extend(limit.entrance.as_ref().map(|name| Condition::Entrance(name.into())));
-        if limit.related.as_deref() == Some(self.name) {
-            self.plan.related.push(state.clone());
-        }
-        let role = match (&limit.related, &origin) {
-            (Some(related), _) if related != self.name => {
-                when.push(Condition::RelatedEntered(state.clone()));
-                Role::Check
-            }
-            // The limit is on all traffic of an entrance or resource, but refuses only one origin.
-            (related, Some(origin)) if related.is_some() || limit.entrance.is_some() => {
-                let others = [&when[..], &[origin.clone().not()]].concat();
-                self.limit_steps(limit, &state, Role::Count, &cause, &others);
-                Role::Enforce
-            }
-            (Some(_), _) => Role::Enforce,
-            (None, _) => Role::Sole,
-        };
-        when.extend(origin);
-        self.limit_steps(limit, &state, role, &cause, &when);
-    }
-
-    /// Counts this resource's calls for the limits of other resources that are `related` to it.
-    fn count_for_related(&mut self, document: &Document) {
-        let limits =
-            document.relating_to(self.name).iter().flat_map(|&index| document.limits(index));
-        for (limit, state) in
-            limits.filter(|(limit, _)| limit.related.as_deref() == Some(self.name))
-        {
-            // A limit that is related to its own resource has counted the call already.
-            if !self.plan.related.iter().any(|counted| Arc::ptr_eq(counted, state)) {
-                self.plan.related.push(state.clone());
-                self.limit_steps(
-                    limit,
-                    state,
-                    Role::Count,
-                    &self.limit_cause(document, limit),
-                    &[],
-                );
-            }
-        }
-    }
-
-    fn limit_steps(
-        &mut self,
-        limit: &Limit,
-        state: &RuleState,
-        role: Role,
-        cause: &Arc<Cause>,
-        when: &[Condition],
-    ) {
-        let gates = LimitGates { engine: self.engine, limit, reason: cause.reason, state, role };
-        let gates = match self.rulebook.coordinator.as_ref().filter(|_| limit.cluster.is_some()) {
-            Some(coordinator) => gates.remote(&**coordinator, self.name),
-            None => gates.build(),
-        };
-        for gate in gates {
-            self.push(gate, cause.clone(), when);
-        }
-    }
-
     fn breakers(&mut self, rulebook: &Rulebook, selected: &[Selected<'_>]) {
         for it in selected {
             for (rule, state) in it.document.breakers(it.index) {
@@ -236,6 +171,7 @@ impl Draft<'_> {
             }
         }
         let own = selected.iter().filter(|it| !matches!(it.entry.target, Target::Group(_)));
+        let own = own.filter(|it| breaker_section(it.entry, self.calendar.now) == Section::Set);
         // An entry for some methods leaves the others to the default.
         let covered: Option<Vec<_>> =
             own.map(|it| it.when.first().cloned().map(Condition::not)).collect();
@@ -255,6 +191,9 @@ impl Draft<'_> {
         pooled: bool,
         when: &[Condition],
     ) {
+        if self.calendar.has_expired(rule.rollout()) {
+            return;
+        }
         let name = rule.name.as_deref().unwrap_or(rule.place.as_str());
         let cause = self.cause(Reason::Degrade, document, name, None);
         let state = self.state(state, pooled);
@@ -262,13 +201,27 @@ impl Draft<'_> {
         let gate =
             BreakerGate::new(rule, &state.main, cause.clone(), clock.clone(), listeners.clone());
         let gate = Arc::new(gate);
-        self.plan.times_calls |= rule.slow_after.is_some();
+        self.plan.times_calls |= rule.slow_after.is_some() || rule.timeout.is_some();
         self.plan.breakers.push(CircuitBreaker(gate.clone()));
-        self.push(gate, cause, when);
+        let when = [when, self.canary(rule.rollout(), &cause, when).as_slice()].concat();
+        self.push_rule(vec![gate], false, rule.dry_run, &cause, &when);
+    }
+
+    /// Adds the step that counts both sides of a rule's canary, and gives the rule's condition.
+    pub(super) fn canary(
+        &mut self,
+        rule: Rollout<'_>,
+        cause: &Arc<Cause>,
+        when: &[Condition],
+    ) -> Option<Condition> {
+        let canary = Arc::new(rule.canary?.clone());
+        self.push(Arc::new(Cohorts(canary.clone())), cause.clone(), when);
+        self.plan.reads_context = true;
+        Some(Condition::Canary(canary))
     }
 
     /// The state that this resource uses for the rule whose own state is `of_rule`.
-    fn state(&mut self, of_rule: &Arc<RuleState>, pooled: bool) -> Arc<RuleState> {
+    pub(super) fn state(&mut self, of_rule: &Arc<RuleState>, pooled: bool) -> Arc<RuleState> {
         let Some(inherited) = self.inherited.as_ref().filter(|_| !pooled) else {
             return of_rule.clone();
         };
@@ -278,20 +231,7 @@ impl Draft<'_> {
         own
     }
 
-    fn watch(&mut self, key: &[KeySource]) {
-        let is_inherited = |part: &_| matches!(part, KeySource::Origin | KeySource::Attribute(_));
-        self.plan.reads_context |= key.iter().any(is_inherited);
-        if !key.is_empty() && !self.plan.watched.iter().any(|known| known == key) {
-            self.plan.watched.push(key.into());
-        }
-    }
-
-    fn limit_cause(&self, document: &Document, limit: &Limit) -> Arc<Cause> {
-        let name = limit.name.as_deref().unwrap_or(limit.place.as_str());
-        self.cause(limit::reason(limit), document, name, limit::amount(limit))
-    }
-
-    fn cause(
+    pub(super) fn cause(
         &self,
         reason: Reason,
         from: &Document,
@@ -302,8 +242,38 @@ impl Draft<'_> {
         Arc::new(Cause { reason, resource, source, rule: rule.into(), limit })
     }
 
+    pub(super) fn push_rule(
+        &mut self,
+        gates: Vec<Arc<dyn Gate>>,
+        unanimous: bool,
+        dry_run: bool,
+        cause: &Arc<Cause>,
+        when: &[Condition],
+    ) {
+        let (first, steps) = (self.plan.steps.len(), gates.len() as u32);
+        self.push_all(gates, cause, when);
+        if let Some(first) = self.plan.steps.get_mut(first).filter(|_| unanimous || dry_run) {
+            first.unit = Some(Unit { steps, unanimous, dry_run });
+        }
+    }
+
+    pub(super) fn push_all(
+        &mut self,
+        gates: Vec<Arc<dyn Gate>>,
+        cause: &Arc<Cause>,
+        when: &[Condition],
+    ) {
+        gates.into_iter().for_each(|gate| self.push(gate, cause.clone(), when));
+    }
+
     fn push(&mut self, gate: Arc<dyn Gate>, cause: Arc<Cause>, when: &[Condition]) {
         self.plan.reads_context |= !when.is_empty();
-        self.plan.steps.push(Step { gate, cause, when: when.into(), tally: OnceLock::new() });
+        self.plan.steps.push(Step {
+            gate,
+            cause,
+            when: when.into(),
+            unit: None,
+            tally: OnceLock::new(),
+        });
     }
 }

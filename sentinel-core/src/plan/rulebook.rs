@@ -9,7 +9,8 @@ use foldhash::quality::RandomState;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use super::state::RuleState;
+use super::state::{RuleState, Shape};
+use super::tiers::Atlas;
 use crate::cluster::Coordinator;
 use crate::rules::{Breaker, Limit, ResourcePolicy, Rules, Target};
 
@@ -24,6 +25,7 @@ pub(crate) struct Rulebook {
 pub(super) struct Document {
     pub(super) source: SmolStr,
     pub(super) rules: Arc<Rules>,
+    pub(super) atlas: Option<Arc<Atlas>>,
     hasher: RandomState,
     /// In the order of [`Document::rules_in_order`].
     states: Vec<Arc<RuleState>>,
@@ -76,6 +78,7 @@ impl Document {
     fn new(source: &str, rules: Rules, before: Option<&Self>) -> Self {
         let mut document = Self {
             source: source.into(),
+            atlas: rules.policy().regions.as_ref().map(|regions| Atlas::new(regions).into()),
             rules: Arc::new(rules),
             hasher: before.map_or_else(RandomState::default, |before| before.hasher.clone()),
             states: Vec::new(),
@@ -149,9 +152,8 @@ impl Document {
     }
 
     fn limit<'a>(&self, scope: impl Hash, limit: &'a Limit) -> (u64, Rule<'a>) {
-        let how = limit.rate.map(|rate| (rate.period, limit.algorithm()));
-        let what = (&limit.key, &limit.origin, &limit.entrance, &limit.related);
-        (self.hasher.hash_one(("limit", scope, how, what)), Rule::Limit(limit))
+        let whose = (&limit.origin, &limit.entrance, &limit.related);
+        (self.hasher.hash_one(("limit", scope, Shape::of(limit), whose)), Rule::Limit(limit))
     }
 
     fn breaker<'a>(&self, scope: impl Hash, rule: &'a Breaker) -> (u64, Rule<'a>) {

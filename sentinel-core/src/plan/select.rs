@@ -26,6 +26,29 @@ impl Selected<'_> {
     }
 }
 
+/// What an entry says in one of its sections.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Section {
+    Absent,
+    Set,
+    /// Only rules that are on trial or have expired, which must not lift a wider entry's.
+    Tentative,
+}
+
+impl Section {
+    pub(super) fn of<T>(rules: Option<&Vec<T>>, is_in_force: impl Fn(&T) -> bool) -> Self {
+        match rules {
+            None => Self::Absent,
+            Some(rules) if rules.is_empty() || rules.iter().any(is_in_force) => Self::Set,
+            Some(_) => Self::Tentative,
+        }
+    }
+
+    pub(super) fn set_if(is_set: bool) -> Self {
+        if is_set { Self::Set } else { Self::Absent }
+    }
+}
+
 /// The entries of one document that fit a name, before any has been chosen over another.
 pub(super) struct Matches<'a> {
     rulebook: &'a Rulebook,
@@ -45,14 +68,22 @@ impl<'a> Matches<'a> {
         Self { rulebook, document, name, entries }
     }
 
-    /// The entries whose section applies, of those that `has` it.
-    pub(super) fn select(&self, has: impl Fn(&ResourcePolicy) -> bool) -> Vec<Selected<'a>> {
+    pub(super) fn entries(&self) -> impl Iterator<Item = &'a ResourcePolicy> {
+        self.entries.iter().map(|&index| self.document.entry(index))
+    }
+
+    /// The entries whose section applies.
+    pub(super) fn select(&self, section: impl Fn(&ResourcePolicy) -> Section) -> Vec<Selected<'a>> {
         let entries = self.entries.iter().map(|&index| (index, self.document.entry(index)));
-        let entries: Vec<_> = entries.filter(|(_, entry)| has(entry)).collect();
+        let entries: Vec<_> =
+            entries.filter(|(_, entry)| section(entry) != Section::Absent).collect();
+        let competes = |entry, selector: &Selector| {
+            section(entry) == Section::Set && !selector.applies_on_top()
+        };
         let rivals: Vec<_> = entries
             .iter()
             .filter_map(|(_, entry)| match &entry.target {
-                Target::Match(selector) if !selector.applies_on_top() => Some(selector),
+                Target::Match(selector) if competes(entry, selector) => Some(selector),
                 _ => None,
             })
             .collect();

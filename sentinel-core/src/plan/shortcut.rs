@@ -37,7 +37,12 @@ impl Shortcut {
     pub(super) fn through(steps: &[Step]) -> Option<Self> {
         let mut shortcut = Self::default();
         for (index, step) in (0..).zip(steps) {
-            let is_second = match step.gate.clone().express().filter(|_| step.when.is_empty())? {
+            let is_second = match step
+                .gate
+                .clone()
+                .express()
+                .filter(|_| step.when.is_empty() && step.unit.is_none())?
+            {
                 Express::Keyed(at, gate) => shortcut.keyed.replace((index, (at, gate))).is_some(),
                 Express::Lease(lease) => shortcut.lease.replace((index, lease)).is_some(),
                 Express::Breaker(closed) => shortcut.breaker.replace((index, closed)).is_some(),

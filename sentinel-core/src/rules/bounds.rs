@@ -23,6 +23,9 @@ pub(super) const MAX_TOTAL_REGEX_BYTES: usize = 32 << 20;
 pub(super) const MAX_COUNT: u64 = 1_000_000_000_000;
 pub(super) const MAX_KEYS: usize = 10_000_000;
 pub(super) const MAX_KEY_PARTS: usize = 8;
+pub(super) const MAX_MEMBERS: usize = 8;
+pub(super) const MAX_TIERS: usize = 1000;
+pub(super) const MAX_PERIODS: usize = 100;
 pub(super) const MAX_STEPS: u128 = 1000;
 pub(super) const MAX_PROBES: u32 = 1000;
 /// Ten years, so that nanoseconds since the epoch plus several of these fit a `u64`.

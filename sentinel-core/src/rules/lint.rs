@@ -157,7 +157,8 @@ fn has_parameter(route: &str, name: &str) -> bool {
 /// Whether a limit counts all of its resource's calls together, and is always enforced.
 fn is_for_all(limit: &Limit) -> bool {
     let Limit { key, origin, entrance, related, cluster, .. } = limit;
-    key.is_empty()
+    limit.is_steady()
+        && key.is_empty()
         && origin.is_none()
         && entrance.is_none()
         && related.is_none()
@@ -181,6 +182,10 @@ fn scope(limit: &Limit) -> impl PartialEq {
 
 /// Whether `strict` refuses every call that `loose` would.
 fn covers(strict: &Limit, loose: &Limit) -> bool {
+    let is_simple = |it: &Limit| it.is_steady() && it.step.is_none() && it.buffer.is_none();
+    if !is_simple(strict) || !is_simple(loose) {
+        return false;
+    }
     let is_shut = strict.concurrency == Some(0) || strict.rate.is_some_and(|it| it.count == 0.0);
     if is_shut && is_for_all(strict) {
         return true;

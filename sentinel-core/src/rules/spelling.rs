@@ -1,6 +1,7 @@
 //! Serde helpers that read a value however it is quoted.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -206,6 +207,13 @@ pub(super) mod scalar {
             return Err(de::Error::custom("must be a list, such as `[web, batch]`"));
         };
         texts(&items).map(Some)
+    }
+
+    pub(in crate::rules) fn map<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<BTreeMap<String, String>, D::Error> {
+        let fields = BTreeMap::<String, Value>::deserialize(from)?.into_iter();
+        fields.map(|(name, it)| Ok((name, String::read(&it).map_err(de::Error::custom)?))).collect()
     }
 
     pub(in crate::rules) fn texts<E: de::Error>(items: &[Value]) -> Result<Vec<String>, E> {

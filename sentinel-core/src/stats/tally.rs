@@ -8,9 +8,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::Count;
+use crate::Reason;
 use crate::blocked::Cause;
 use crate::gate::Completion;
-use crate::{Outcome, Reason};
 
 /// From this many on, the counts of rules that are gone make room for new ones.
 const MANY_RULES: usize = 32;
@@ -81,11 +81,10 @@ impl Tally {
         }
     }
 
-    #[expect(dead_code)]
     pub(crate) fn complete(&self, in_canary: bool, call: &Completion) {
         let [calls, failed, micros] = &self.cohorts[usize::from(in_canary)];
         calls.add(call.at_home, 1);
-        failed.add(call.at_home, (call.outcome.class() == Outcome::Failure.class()).into());
+        failed.add(call.at_home, call.outcome.is_failure().into());
         micros.add(call.at_home, (call.latency + 500) / 1000);
     }
 

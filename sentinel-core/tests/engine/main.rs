@@ -1,5 +1,6 @@
 //! The engine's behaviour through its public API, on a manual clock.
 
+mod adaptive;
 mod allocation;
 mod breakers;
 mod concurrency;
@@ -10,9 +11,14 @@ mod matching;
 mod models;
 mod pacing;
 mod rates;
+mod recovery;
 mod reloads;
+mod rollout;
+mod schedules;
+mod shaping;
 mod system;
 mod threads;
+mod tiers;
 
 use std::time::Duration;
 

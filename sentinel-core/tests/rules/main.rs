@@ -6,6 +6,7 @@ mod java;
 mod lints;
 mod patterns;
 mod policy;
+mod variants;
 mod writing;
 
 use sentinel_core::rules::{Limit, RuleError, Rules};

@@ -12,7 +12,8 @@ use crate::rules::{
     Allow, Breaker, Limit, Place, Policy, ResourcePolicy, RuleError, SystemLimits, Target, Warning,
 };
 
-const POLICY_KEYS: [&str; 3] = ["resources", "default_breaker", "groups"];
+const POLICY_KEYS: [&str; 6] =
+    ["resources", "default_breaker", "groups", "regions", "time_zone", "templates"];
 
 /// Both spellings have `system`: a list in Java's, a map in the policy's.
 pub(in crate::rules) fn is_java(tree: &Value) -> bool {

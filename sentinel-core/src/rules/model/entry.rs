@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Allow, Breaker, Limit, Place, Regex, ResourcePolicy, Selector, Target};
+use super::{Allow, Breaker, KeySource, Limit, Place, Regex, ResourcePolicy, Selector, Target};
 use crate::rules::spelling::{is_default, one_or_many, scalar};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -24,6 +24,8 @@ pub(super) struct Entry {
     limits: Option<Vec<Limit>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     breaker: Option<Breakers>,
+    #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    observe: Vec<KeySource>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -34,7 +36,7 @@ impl TryFrom<Entry> for ResourcePolicy {
     type Error = &'static str;
 
     fn try_from(entry: Entry) -> Result<Self, Self::Error> {
-        let Entry { selector, regex, group, shared, allow, deny, limits, breaker } = entry;
+        let Entry { selector, regex, group, shared, allow, deny, limits, breaker, observe } = entry;
         let target = match (selector, regex, group) {
             (Some(selector), None, None) => Target::Match(selector),
             (None, Some(regex), None) => Target::Regex(regex),
@@ -42,15 +44,16 @@ impl TryFrom<Entry> for ResourcePolicy {
             _ => return Err("needs exactly one of `match`, `regex` and `group`"),
         };
         let breaker = breaker.map(|breakers| breakers.0);
-        Ok(Self { target, allow, deny, limits, breaker, shared, place: Place::default() })
+        Ok(Self { target, allow, deny, limits, breaker, observe, shared, place: Place::default() })
     }
 }
 
 impl From<ResourcePolicy> for Entry {
     fn from(policy: ResourcePolicy) -> Self {
-        let ResourcePolicy { target, allow, deny, limits, breaker, shared, place: _ } = policy;
+        let ResourcePolicy { target, allow, deny, limits, breaker, observe, shared, place: _ } =
+            policy;
         let breaker = breaker.map(Breakers);
-        let entry = Self { shared, allow, deny, limits, breaker, ..Self::default() };
+        let entry = Self { shared, allow, deny, limits, breaker, observe, ..Self::default() };
         match target {
             Target::Match(selector) => Self { selector: Some(selector), ..entry },
             Target::Regex(regex) => Self { regex: Some(regex), ..entry },

@@ -7,11 +7,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Amount, KeySource, MissingKey, Place, Rate, ValueFilter};
+use super::{
+    Amount, Canary, Expiry, KeySource, MissingKey, Period, Place, Ramp, Rate, Rollout, Tier,
+    ValueFilter,
+};
 use crate::rules::RuleError;
-use crate::rules::spelling::{is_default, keywords, one_or_many, scalar, serde_as_text};
+use crate::rules::spelling::{is_default, keywords, one_or_many, scalar, serde_as_text, share};
 
-/// A limiter, a key and a condition. Exactly one of `rate` and `concurrency` is set.
+/// A limiter, a key and a condition. It is on a `rate`, on calls in flight, or on `all` of several.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a limit, such as `rate: 100/s`")]
 pub struct Limit {
@@ -24,15 +27,33 @@ pub struct Limit {
     /// Most calls in flight.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
     pub concurrency: Option<u64>,
+    /// Finds the most calls in flight from their latency, up to `concurrency` if that is set.
+    #[serde(deserialize_with = "scalar::required", skip_serializing_if = "is_default")]
+    pub adaptive: bool,
+    /// Thresholds that refuse a call only when it is over all of them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub all: Vec<Limit>,
     /// How `rate` is enforced. See [`Limit::algorithm`] for the default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub algorithm: Option<Algorithm>,
+    /// Makes a sliding window count in steps of this length.
+    #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    pub step: Option<Duration>,
+    /// Like `burst`, as a share of one period's worth.
+    #[serde(with = "share", skip_serializing_if = "Option::is_none")]
+    pub buffer: Option<f64>,
     /// Tokens that a bucket holds on top of one period's worth.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
     pub burst: Option<u64>,
     /// The longest that a paced call queues. See [`Limit::max_wait`] for the default.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
     pub max_wait: Option<Duration>,
+    /// The most paced calls that queue at once.
+    #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    pub queue: Option<u64>,
+    /// Raises the rate with time, for each key by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ramp: Option<Ramp>,
     /// How long a cold resource takes to reach its rate. Needs a rate per second and no `key`.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
     pub warm_up: Option<Duration>,
@@ -64,26 +85,58 @@ pub struct Limit {
     /// Java's cluster settings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<Cluster>,
+    /// Callers with other numbers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tiers: Vec<Tier>,
+    /// Times with other numbers. The first period that is on applies.
+    #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub schedule: Vec<Period>,
+    /// Counts the calls that it would refuse, and lets them pass.
+    #[serde(deserialize_with = "scalar::required", skip_serializing_if = "is_default")]
+    pub dry_run: bool,
+    /// Applies only to a share of users.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canary: Option<Canary>,
+    /// When it stops applying.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires: Option<Expiry>,
     /// Where the limit stands in its document.
     #[serde(skip)]
     pub place: Place,
 }
 
 impl Limit {
-    /// The algorithm in force: as written, or else a token bucket if there is a `burst`, pacing
-    /// if there is a `max_wait`, and otherwise a sliding window.
+    /// The algorithm in force: as written, or else a token bucket if there is a `burst` or a
+    /// `buffer`, pacing if there is a `max_wait` or a `queue`, and otherwise a sliding window.
     pub fn algorithm(&self) -> Algorithm {
-        match (self.algorithm, self.burst, self.max_wait) {
-            (Some(algorithm), ..) => algorithm,
-            (None, Some(_), _) => Algorithm::TokenBucket,
-            (None, None, Some(_)) => Algorithm::Pacing,
-            (None, None, None) => Algorithm::SlidingWindow,
+        match self.algorithm {
+            Some(algorithm) => algorithm,
+            None if self.burst.is_some() || self.buffer.is_some() => Algorithm::TokenBucket,
+            None if self.max_wait.is_some() || self.queue.is_some() => Algorithm::Pacing,
+            None => Algorithm::SlidingWindow,
         }
     }
 
-    /// The longest queueing time in force: as written, or else 500 ms.
+    /// The longest queueing time in force: as written, or else 500 ms. A `queue` replaces that default.
     pub fn max_wait(&self) -> Duration {
         self.max_wait.unwrap_or(Duration::from_millis(500))
+    }
+
+    pub(crate) fn rollout(&self) -> Rollout<'_> {
+        Rollout {
+            dry_run: self.dry_run,
+            canary: self.canary.as_ref(),
+            expires: self.expires.as_ref(),
+        }
+    }
+
+    /// Whether it has the same numbers for every caller at every time, and always enforces them.
+    pub(crate) fn is_steady(&self) -> bool {
+        let is_plain = self.all.is_empty() && !self.adaptive && self.ramp.is_none();
+        is_plain
+            && self.tiers.is_empty()
+            && self.schedule.is_empty()
+            && self.rollout() == Rollout::default()
     }
 
     /// The key capacity in force: as written, or else 100,000.
@@ -145,7 +198,7 @@ fn yes() -> bool {
 keywords!(Algorithm {
     SlidingWindow = "sliding_window",
     TokenBucket = "token_bucket",
-    Pacing = "pacing",
+    Pacing = "pacing" | "leaky_bucket",
     JavaWindow = "java_window",
     JavaPacing = "java_pacing",
     JavaParamBucket = "java_param_bucket",

@@ -6,8 +6,13 @@ mod entry;
 mod key;
 mod limit;
 mod pattern;
+mod ramp;
 mod rate;
+mod rollout;
+mod schedule;
 mod selector;
+mod tier;
+mod time;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,14 +20,21 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use self::allow::Allow;
-pub use self::breaker::{Breaker, Force};
+pub use self::breaker::{Breaker, ErrorKind, Force, Recovery};
 use self::entry::Entry;
 pub use self::key::{KeySource, MissingKey, ValueFilter};
 pub use self::limit::{Algorithm, Cluster, Limit, Origin};
 pub(super) use self::pattern::PathKind;
 pub use self::pattern::{PathPattern, Regex};
+pub use self::ramp::Ramp;
 pub use self::rate::{Amount, Rate};
+pub use self::rollout::Canary;
+pub(crate) use self::rollout::Rollout;
+pub(crate) use self::schedule::Adjustment;
+pub use self::schedule::Period;
 pub use self::selector::Selector;
+pub use self::tier::{Network, Regions, Tier};
+pub use self::time::{Expiry, Moment, Zone};
 use super::spelling::{one_or_many, scalar, share};
 
 /// Everything that one document says.
@@ -41,6 +53,15 @@ pub struct Policy {
     /// another source defines.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub groups: BTreeMap<String, Vec<PathPattern>>,
+    /// How tiers find a call's region.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub regions: Option<Regions>,
+    /// The time zone of schedules.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<Zone>,
+    /// Named periods for schedules to use.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub templates: BTreeMap<String, Period>,
 }
 
 /// The rules for the resources that one target selects.
@@ -61,6 +82,8 @@ pub struct ResourcePolicy {
     pub limits: Option<Vec<Limit>>,
     /// Circuit breakers. The file takes one or a list.
     pub breaker: Option<Vec<Breaker>>,
+    /// Keys whose values are reported although no limit counts by them.
+    pub observe: Vec<KeySource>,
     /// Whether all the resources that a pattern matches count together rather than each alone.
     pub shared: bool,
     /// Where the entry stands in its document.
@@ -93,7 +116,16 @@ impl ResourcePolicy {
     /// An entry that sets nothing yet.
     pub fn new(target: Target) -> Self {
         let place = Place::default();
-        Self { target, allow: None, deny: None, limits: None, breaker: None, shared: false, place }
+        Self {
+            target,
+            allow: None,
+            deny: None,
+            limits: None,
+            breaker: None,
+            observe: Vec::new(),
+            shared: false,
+            place,
+        }
     }
 
     /// The only origins that may call, if the entry has such a list.

@@ -2,27 +2,44 @@
 
 use std::time::Duration;
 
-use super::{Checked, MILLISECOND, count, duration, share, text};
+use super::{Checked, MILLISECOND, count, duration, share, text, variants};
 use crate::rules::Breaker;
 use crate::rules::bounds::{MAX_PROBES, MAX_STEPS};
 use crate::rules::error::{ensure, invalid};
 use crate::rules::units::Span;
 
 pub(super) fn check(breaker: &Breaker) -> Checked {
-    let Breaker { error_ratio, error_count, slow_ratio, slow_after, .. } = *breaker;
-    match (error_ratio, error_count, slow_ratio) {
-        (Some(_), None, None) | (None, Some(_), None) => {
-            ensure!(slow_after.is_none(), "slow_after", "goes only with `slow_ratio`");
-        }
-        (None, None, Some(_)) => {
-            ensure!(slow_after.is_some(), "slow_ratio", "needs `slow_after`, such as `500ms`");
-        }
+    let Breaker { error_ratio, error_count, slow_ratio, percentile, slow_after, .. } = *breaker;
+    let latency_field = match (error_ratio, error_count, slow_ratio, percentile) {
+        (Some(_), None, None, None) | (None, Some(_), None, None) => None,
+        (None, None, Some(_), None) => Some("slow_ratio"),
+        (None, None, None, Some(_)) => Some("percentile"),
         _ => {
             return Err(invalid!(
-                "needs exactly one of `error_ratio`, `error_count` and `slow_ratio`"
+                "needs exactly one of `error_ratio`, `error_count`, `slow_ratio` and `percentile`"
             ));
         }
+    };
+    if let Some(field) = latency_field {
+        ensure!(slow_after.is_some(), field, "needs `slow_after`, such as `500ms`");
+        ensure!(breaker.errors.is_empty(), "errors", "goes with `error_ratio` or `error_count`");
+        let is_reached = breaker.timeout.is_none() || breaker.timeout > slow_after;
+        ensure!(is_reached, "timeout", "must be longer than `slow_after`, or no call is slow");
+    } else {
+        ensure!(slow_after.is_none(), "slow_after", "goes only with `slow_ratio` or `percentile`");
     }
+    let is_percentile = percentile.is_none_or(|it| (1.0..=100.0).contains(&it));
+    ensure!(is_percentile, "percentile", "must be from 1 to 100, as in `95`");
+    duration("timeout", breaker.timeout, MILLISECOND)?;
+    duration("held_for", breaker.held_for, 20 * MILLISECOND)?;
+    duration("max_open_for", breaker.max_open_for, breaker.open_for())?;
+    if let Some(recovery) = breaker.recovery {
+        share("recovery.share", recovery.share)?;
+        ensure!(recovery.share != Some(0.0), "recovery.share", "must be above 0");
+        share("recovery.success", recovery.success)?;
+        duration("recovery.for", recovery.lasts, MILLISECOND)?;
+    }
+    variants::rollout(breaker.rollout())?;
     text("name", breaker.name.as_ref())?;
     share("error_ratio", error_ratio)?;
     share("slow_ratio", slow_ratio)?;

@@ -2,28 +2,36 @@
 
 use std::time::Duration;
 
-use super::{Checked, MILLISECOND, Validator, count, duration, text};
+use super::{Checked, MILLISECOND, Validator, count, duration, share, text, variants};
 use crate::rules::Algorithm::{
     self, JavaPacing, JavaParamBucket, JavaParamPacing, JavaWindow, Pacing, TokenBucket,
 };
-use crate::rules::bounds::{MAX_COUNT, MAX_DURATION, MAX_KEY_PARTS, MAX_KEYS, MAX_TEXT_BYTES};
+use crate::rules::bounds::{
+    MAX_COUNT, MAX_DURATION, MAX_KEY_PARTS, MAX_KEYS, MAX_STEPS, MAX_TEXT_BYTES,
+};
 use crate::rules::error::{ensure, invalid, unknown};
 use crate::rules::java::CARRIED_CLUSTER_FIELDS;
-use crate::rules::{Amount, KeySource, Limit, MissingKey, Origin, Rate, ValueFilter, Warning};
+use crate::rules::{
+    Amount, KeySource, Limit, MissingKey, Origin, Policy, Ramp, Rate, ValueFilter, Warning,
+};
 
 const SECOND: Duration = Duration::from_secs(1);
 
 impl Validator {
-    pub(super) fn limit(&mut self, limit: &Limit, name: Option<&str>) -> Checked {
-        text("name", limit.name.as_ref())?;
-        match (limit.rate, limit.concurrency) {
-            (Some(rate), None) => rate_limit(limit, rate)?,
-            (None, Some(_)) => concurrency_limit(limit)?,
+    /// The numbers and the key of a limit, or of a member of `all`.
+    fn threshold(&mut self, limit: &Limit) -> Checked {
+        match (limit.rate, limit.concurrency.is_some() || limit.adaptive) {
+            (Some(rate), false) => rate_limit(limit, rate)?,
+            (None, true) => concurrency_limit(limit)?,
+            (Some(_), _) if limit.adaptive => {
+                return Err(
+                    invalid!("limits calls in flight, so it takes no `rate`").in_field("adaptive")
+                );
+            }
             _ => return Err(invalid!("needs exactly one of `rate` and `concurrency`")),
         }
         key(limit)?;
         overrides(limit)?;
-        condition(limit)?;
         match &limit.only {
             Some(ValueFilter::Regex(regex)) => self.regex(regex).map_err(|e| e.in_field("only"))?,
             Some(ValueFilter::Equals(it) | ValueFilter::Prefix(it) | ValueFilter::Contains(it)) => {
@@ -31,6 +39,22 @@ impl Validator {
             }
             None => {}
         }
+        Ok(())
+    }
+
+    pub(super) fn limit(&mut self, limit: &Limit, name: Option<&str>, policy: &Policy) -> Checked {
+        text("name", limit.name.as_ref())?;
+        if limit.all.is_empty() {
+            self.threshold(limit)?;
+        } else {
+            variants::combined(limit)?;
+            variants::each("all", &limit.all, |member| self.threshold(member))?;
+        }
+        condition(limit)?;
+        variants::sharing(limit)?;
+        variants::tiers(limit, policy)?;
+        variants::schedule(limit, policy)?;
+        variants::rollout(limit.rollout())?;
 
         let mut warn = |message: &str| {
             self.warnings.push(Warning::new(&limit.place, name, "", message.into()));
@@ -88,16 +112,37 @@ fn earns_in_time(rate: Rate, calls: f64) -> bool {
 }
 
 /// Checks the limit's own rate or that of one override.
-fn rate_with_burst(field: &str, it: Rate, limit: &Limit) -> Checked {
+pub(super) fn rate_with_burst(field: &str, it: Rate, limit: &Limit) -> Checked {
     rate(field, it, limit.algorithm())?;
     let burst = limit.burst.filter(|_| limit.algorithm() == TokenBucket).unwrap_or(0);
     ensure!(earns_in_time(it, burst as f64), "burst", "takes over 10 years to refill at {it}");
+    ensure!(
+        earns_in_time(it, limit.queue.unwrap_or(0) as f64),
+        "queue",
+        "takes over 10 years to drain at {it}"
+    );
+    if let Some(step) = limit.step {
+        let (period, step) = (it.period.as_nanos(), step.as_nanos());
+        ensure!(
+            period.is_multiple_of(step) && it.count.fract() == 0.0,
+            "step",
+            "needs a whole count in a period that it divides, not {it}"
+        );
+        ensure!(
+            period / step <= 10 * MAX_STEPS,
+            "step",
+            "cuts the period of {it} into over {} steps",
+            10 * MAX_STEPS
+        );
+    }
     Ok(())
 }
 
 fn rate_limit(limit: &Limit, rate: Rate) -> Checked {
     let algorithm = limit.algorithm();
     count("burst", limit.burst)?;
+    count("queue", limit.queue)?;
+    duration("step", limit.step, MILLISECOND)?;
     rate_with_burst("rate", rate, limit)?;
     duration("max_wait", limit.max_wait, Duration::ZERO)?;
     duration("warm_up", limit.warm_up, MILLISECOND)?;
@@ -105,12 +150,49 @@ fn rate_limit(limit: &Limit, rate: Rate) -> Checked {
     ensure!(has_burst || limit.burst.is_none(), "burst", "needs a bucket, not `{algorithm}`");
     let queues = matches!(algorithm, Pacing | JavaPacing | JavaParamPacing);
     ensure!(queues || limit.max_wait.is_none(), "max_wait", "needs pacing, not `{algorithm}`");
+    let needs = [
+        ("step", limit.step.is_some(), Algorithm::SlidingWindow),
+        ("buffer", limit.buffer.is_some(), TokenBucket),
+        ("queue", limit.queue.is_some(), Pacing),
+    ];
+    for (field, is_set, needed) in needs {
+        ensure!(!is_set || algorithm == needed, field, "needs `{needed}`, not `{algorithm}`");
+    }
+    ensure!(limit.buffer.is_none() || limit.burst.is_none(), "buffer", "does not go with `burst`");
+    ensure!(
+        limit.buffer.is_none_or(|it| (0.0..=100.0).contains(&it)),
+        "buffer",
+        "must be from 0 to 100, as in `10%`"
+    );
+    limit.ramp.iter().try_for_each(|it| ramp(it).map_err(|error| error.in_field("ramp")))?;
     if limit.warm_up.is_some() {
-        ensure!(limit.key.is_empty(), "warm_up", "does not go with `key`");
+        ensure!(limit.ramp.is_none(), "warm_up", "does not go with `ramp`");
+        ensure!(limit.key.is_empty(), "warm_up", "does not go with `key`; a `ramp` does");
         ensure!(rate.period == SECOND, "warm_up", "needs a rate per second");
         let can_warm = !matches!(algorithm, JavaParamBucket | JavaParamPacing);
         ensure!(can_warm, "warm_up", "does not go with `{algorithm}`");
     }
+    Ok(())
+}
+
+fn ramp(ramp: &Ramp) -> Checked {
+    if !matches!(
+        (ramp.over, ramp.step, ramp.every),
+        (Some(_), None, None) | (None, Some(_), Some(_))
+    ) {
+        return Err(invalid!("needs either `over`, or `step` and `every`"));
+    }
+    for (field, it) in [("from", ramp.from), ("step", ramp.step)] {
+        share(field, it)?;
+        ensure!(it != Some(0.0), field, "must be above 0");
+    }
+    duration("over", ramp.over, MILLISECOND)?;
+    duration("every", ramp.every, MILLISECOND)?;
+    ensure!(
+        ramp.seconds() <= MAX_DURATION.as_secs_f64(),
+        "step",
+        "takes over 10 years to reach the rate"
+    );
     Ok(())
 }
 
@@ -120,6 +202,10 @@ fn concurrency_limit(limit: &Limit) -> Checked {
         ("burst", limit.burst.is_some()),
         ("max_wait", limit.max_wait.is_some()),
         ("warm_up", limit.warm_up.is_some()),
+        ("step", limit.step.is_some()),
+        ("buffer", limit.buffer.is_some()),
+        ("queue", limit.queue.is_some()),
+        ("ramp", limit.ramp.is_some()),
     ];
     for (field, is_set) in for_rates {
         ensure!(!is_set, field, "goes with `rate`, not with `concurrency`");
@@ -138,9 +224,13 @@ fn key(limit: &Limit) -> Checked {
     for (field, is_set) in for_keys {
         ensure!(!is_set || !parts.is_empty(), field, "needs a `key`");
     }
-    ensure!(parts.len() <= MAX_KEY_PARTS, "key", "has more than {MAX_KEY_PARTS} parts");
     ensure!(parts.len() < 2 || limit.only.is_none(), "only", "needs a `key` of one part");
     ensure!((1..=MAX_KEYS).contains(&limit.max_keys()), "max_keys", "must be 1 to {MAX_KEYS}");
+    key_parts(parts)
+}
+
+pub(super) fn key_parts(parts: &[KeySource]) -> Checked {
+    ensure!(parts.len() <= MAX_KEY_PARTS, "key", "has more than {MAX_KEY_PARTS} parts");
     for (at, part) in parts.iter().enumerate() {
         ensure!(!parts[..at].contains(part), "key", "names `{part}` twice");
         key_part(part).map_err(|error| error.in_field("key"))?;

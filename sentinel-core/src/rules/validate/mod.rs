@@ -2,6 +2,7 @@
 
 mod breaker;
 mod limit;
+mod variants;
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -30,6 +31,7 @@ struct Validator {
 pub(super) fn policy(policy: &mut Policy) -> Result<Vec<Warning>, RuleError> {
     check_rule_count(count_rules(policy).max(policy.resources.len()))?;
     fill_places(policy);
+    variants::shared_parts(policy)?;
     let mut validator = Validator::default();
     for entry in &policy.resources {
         let resource = Some(entry.target.as_str());
@@ -51,7 +53,7 @@ pub(super) fn policy(policy: &mut Policy) -> Result<Vec<Warning>, RuleError> {
 pub(super) fn count_rules(policy: &Policy) -> usize {
     let in_entries = policy.resources.iter().map(|entry| {
         let lists = [entry.allowed(), entry.denied()].into_iter().flatten();
-        lists.count() + entry.limits().len() + entry.breakers().len()
+        lists.count() + entry.observe.len() + entry.limits().len() + entry.breakers().len()
     });
     in_entries.sum::<usize>()
         + policy.default_breaker.len()
@@ -92,7 +94,14 @@ impl Validator {
             Target::Group(name) => self.group(name, &entry.place, policy)?,
         }
         let ResourcePolicy { allow, deny, limits, breaker, .. } = entry;
-        if allow.is_none() && deny.is_none() && limits.is_none() && breaker.is_none() {
+        limit::key_parts(&entry.observe)
+            .map_err(|error| RuleError::new(error.kind(), error.message()).in_field("observe"))?;
+        if entry.observe.is_empty()
+            && allow.is_none()
+            && deny.is_none()
+            && limits.is_none()
+            && breaker.is_none()
+        {
             return Err(invalid!(
                 "sets none of `limits`, `breaker`, `allow` and `deny`; \
                  to exempt it from a wider entry, write `limits: []`"
@@ -104,7 +113,7 @@ impl Validator {
         let resource = entry.target.as_str();
         for limit in entry.limits() {
             let name = Some(limit.name.as_deref().unwrap_or(resource));
-            self.limit(limit, name).map_err(|error| error.in_rule(&limit.place, name))?;
+            self.limit(limit, name, policy).map_err(|error| error.in_rule(&limit.place, name))?;
         }
         breakers(entry.breakers(), Some(resource))
     }

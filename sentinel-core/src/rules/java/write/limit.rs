@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Output, Resource, cannot, int, millis, refuse_any, seconds};
+use super::{Output, Resource, cannot, int, millis, refuse_any, refuse_rollout, seconds};
 use crate::rules::Algorithm::{
     JavaPacing, JavaParamBucket, JavaParamPacing, JavaWindow, Pacing, SlidingWindow, TokenBucket,
 };
@@ -16,6 +16,18 @@ pub(super) const WINDOW_NOTE: &str =
     "Java counts in half seconds, so up to twice the rate can pass within one second";
 
 pub(super) fn write(limit: &Limit, resource: &Resource, out: &Output) -> Result<(), RuleError> {
+    let beyond = [
+        ("all", !limit.all.is_empty()),
+        ("adaptive", limit.adaptive),
+        ("step", limit.step.is_some()),
+        ("buffer", limit.buffer.is_some()),
+        ("queue", limit.queue.is_some()),
+        ("ramp", limit.ramp.is_some()),
+        ("tiers", !limit.tiers.is_empty()),
+        ("schedule", !limit.schedule.is_empty()),
+    ];
+    refuse_any(beyond, "this")?;
+    refuse_rollout(limit.rollout())?;
     // A gateway's concurrency rule reads as a plain limit, and goes back to where it came from.
     let is_gateway = resource.group
         || matches!(limit.algorithm(), JavaParamBucket | JavaParamPacing)

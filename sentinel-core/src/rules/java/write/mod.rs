@@ -97,6 +97,7 @@ impl JavaBundle {
             if opts_out && !policy.default_breaker.is_empty() {
                 return Err(cannot("breaker", "an exemption from the default breaker"));
             }
+            out.note_if(!entry.observe.is_empty(), "`observe` is left out");
             let resource = Resource::of(entry, out)?;
             others::authority(entry, &resource, listed, out)?;
             Ok(resource)
@@ -199,6 +200,11 @@ fn cannot(field: &str, what: &str) -> RuleError {
 fn refuse_any<const N: usize>(fields: [(&str, bool); N], what: &str) -> Result<(), RuleError> {
     let first = fields.into_iter().find(|(_, is_set)| *is_set);
     first.map_or(Ok(()), |(field, _)| Err(cannot(field, what)))
+}
+
+fn refuse_rollout(rollout: crate::rules::Rollout<'_>) -> Result<(), RuleError> {
+    let (canary, expires) = (rollout.canary.is_some(), rollout.expires.is_some());
+    refuse_any([("dry_run", rollout.dry_run), ("canary", canary), ("expires", expires)], "this")
 }
 
 fn int(field: &str, number: impl TryInto<i32>) -> Result<i32, RuleError> {

@@ -5,13 +5,22 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Output, Resource, int, millis, refuse_any, seconds};
+use super::{Output, Resource, int, millis, refuse_any, refuse_rollout, seconds};
 use crate::rules::model::PathKind;
 use crate::rules::{
     Algorithm, Breaker, JavaKind, PathPattern, ResourcePolicy, RuleError, SystemLimits,
 };
 
 pub(super) fn breaker(it: &Breaker, resource: &Resource, out: &Output) -> Result<Value, RuleError> {
+    let beyond = [
+        ("errors", !it.errors.is_empty()),
+        ("timeout", it.timeout.is_some()),
+        ("held_for", it.held_for.is_some()),
+        ("max_open_for", it.max_open_for.is_some()),
+        ("recovery", it.recovery.is_some()),
+    ];
+    refuse_any(beyond, "this")?;
+    refuse_rollout(it.rollout())?;
     refuse_any([("force", it.force.is_some())], "a forced breaker")?;
     refuse_any([("probes", it.probes() > 1)], "more than one probe")?;
     out.note_if(
@@ -28,7 +37,7 @@ pub(super) fn breaker(it: &Breaker, resource: &Resource, out: &Output) -> Result
     let mut rule = resource.rule("breaker")?;
     rule["grade"] = json!(grade);
     rule["count"] = json!(count);
-    rule["slowRatioThreshold"] = json!(it.slow_ratio.unwrap_or(1.0));
+    rule["slowRatioThreshold"] = json!(it.slow_after.and(it.ratio()).unwrap_or(1.0));
     rule["statIntervalMs"] = json!(millis("window", it.window())?);
     rule["minRequestAmount"] = json!(int("min_calls", it.min_calls())?);
     rule["timeWindow"] = json!(seconds("open_for", it.open_for())?);

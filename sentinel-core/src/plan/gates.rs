@@ -1,6 +1,7 @@
 //! From a limit in the rule model to its gates.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::state::{AnyState, RuleState};
 use crate::Reason;
@@ -8,20 +9,24 @@ use crate::clock::nanos;
 use crate::cluster::{ClusterLimit, Coordinator};
 use crate::gate::{Gate, Keyed, Keying, Remote, Role, Shared};
 use crate::limiter::{
-    InFlight, JavaBucket, JavaWindow, Limiter, Pacing, Ramp, RampMeter, Rounding, SlidingWindow,
-    TokenBucket, Warming,
+    Adaptive, InFlight, JavaBucket, JavaWindow, Limiter, Pacing, Ramp, RampMeter, Ramping,
+    Rounding, SlidingWindow, TokenBucket, Warming,
 };
 use crate::rules::{Algorithm, Amount, KeySource, Limit, Origin, Rate};
 use crate::sentinel::Engine;
 
 pub(super) fn reason(limit: &Limit) -> Reason {
     let hot_parameter = [Algorithm::JavaParamBucket, Algorithm::JavaParamPacing];
-    let per_key = !limit.key.is_empty() || hot_parameter.contains(&limit.algorithm());
+    let per_key = limit.all.iter().chain([limit]).any(|it| !it.key.is_empty())
+        || hot_parameter.contains(&limit.algorithm());
     if per_key { Reason::ParamFlow } else { Reason::Flow }
 }
 
 pub(super) fn amount(limit: &Limit) -> Option<Amount> {
-    limit.rate.map(Amount::Rate).or(limit.concurrency.map(Amount::Count))
+    limit
+        .rate
+        .map(Amount::Rate)
+        .or(limit.concurrency.filter(|_| !limit.adaptive).map(Amount::Count))
 }
 
 /// Makes the gates through which one limit is enforced, counted or checked.
@@ -42,9 +47,15 @@ impl LimitGates<'_> {
         let max_wait = nanos(self.limit.max_wait());
         let warms_up = self.limit.warm_up.is_some();
         match self.limit.algorithm() {
-            Algorithm::SlidingWindow => self.counting(rate, SlidingWindow::new),
+            Algorithm::SlidingWindow => {
+                let step = self.limit.step.map(nanos);
+                self.counting(rate, move |rate| SlidingWindow::new(rate, step))
+            }
             Algorithm::TokenBucket => {
-                self.counting(rate, move |rate| TokenBucket::new(rate, burst))
+                let buffer = self.limit.buffer.unwrap_or(0.0);
+                self.counting(rate, move |rate| {
+                    TokenBucket::new(rate, burst + rate.scaled(buffer).count as u64)
+                })
             }
             Algorithm::JavaParamBucket => {
                 self.counting(rate, move |rate| JavaBucket::new(rate, burst))
@@ -59,7 +70,13 @@ impl LimitGates<'_> {
                 })
             }
             Algorithm::Pacing => {
-                self.pacing(rate, move |rate| Pacing::new(rate, max_wait, Rounding::Nanoseconds))
+                let queue = self.limit.queue.unwrap_or(u64::MAX);
+                let is_bounded_by_queue =
+                    self.limit.queue.is_some() && self.limit.max_wait.is_none();
+                let max_wait = if is_bounded_by_queue { nanos(Duration::MAX) } else { max_wait };
+                self.pacing(rate, move |rate| {
+                    Pacing::new(rate, max_wait, Rounding::Nanoseconds).with_queue(queue)
+                })
             }
             Algorithm::JavaPacing => self.pacing(rate, move |rate| match warms_up {
                 true => Pacing::new(rate, max_wait, Rounding::Milliseconds),
@@ -84,10 +101,16 @@ impl LimitGates<'_> {
 
     fn concurrency(&self) -> Arc<dyn Gate> {
         let batch_needs_room = self.reason == Reason::Flow;
-        let in_flight = |limit| InFlight { limit, batch_needs_room };
-        let limiter = in_flight(self.limit.concurrency.unwrap_or(u64::MAX));
+        match self.limit.adaptive {
+            true => self.in_flight(|ceiling| Adaptive { ceiling }),
+            false => self.in_flight(|limit| InFlight { limit, batch_needs_room }),
+        }
+    }
+
+    fn in_flight<L: Limiter>(&self, up_to: impl Fn(u64) -> L) -> Arc<dyn Gate> {
+        let limiter = up_to(self.limit.concurrency.unwrap_or(u64::MAX));
         self.store(limiter, self.keying(true), self.role, &self.state.main, |amount| match amount {
-            Amount::Count(limit) => Some((in_flight(limit), amount)),
+            Amount::Count(limit) => Some((up_to(limit), amount)),
             Amount::Rate(_) => None,
         })
     }
@@ -113,16 +136,13 @@ impl LimitGates<'_> {
     ) -> Vec<Arc<dyn Gate>> {
         let state = &self.state.main;
         let Some(warm_up) = self.limit.warm_up else {
-            let overridden = |amount| {
-                let own = match amount {
-                    Amount::Count(count) => Rate { count: count as f64, ..rate },
-                    Amount::Rate(own) => own,
-                };
-                Some((limiter_at(own), Amount::Rate(own)))
+            let gate = |role| match self.limit.ramp {
+                Some(ramp) => self.at_rate(rate, keying, role, |rate| {
+                    Ramping::new(ramp, rate, limiter_at.clone())
+                }),
+                None => self.at_rate(rate, keying, role, &limiter_at),
             };
-            return Vec::from_iter(
-                role.map(|role| self.store(limiter_at(rate), keying, role, state, overridden)),
-            );
+            return Vec::from_iter(role.map(gate));
         };
         let ramp = Ramp::new(rate.count, warm_up, self.engine.cold_factor, self.state.ramp.get());
         let meter = RampMeter(ramp.clone());
@@ -130,6 +150,22 @@ impl LimitGates<'_> {
         let warming = Warming { ramp, limiter_at };
         let limiter = role.map(|role| self.store(warming, keying, role, state, |_| None));
         [meter].into_iter().chain(limiter).collect()
+    }
+
+    fn at_rate<L: Limiter>(
+        &self,
+        rate: Rate,
+        keying: Option<Keying>,
+        role: Role,
+        at: impl Fn(Rate) -> L,
+    ) -> Arc<dyn Gate> {
+        self.store(at(rate), keying, role, &self.state.main, |amount| {
+            let own = match amount {
+                Amount::Count(count) => Rate { count: count as f64, ..rate },
+                Amount::Rate(own) => own,
+            };
+            Some((at(own), Amount::Rate(own)))
+        })
     }
 
     fn store<L: Limiter>(
