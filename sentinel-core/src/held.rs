@@ -85,7 +85,7 @@ impl Held {
         for receipt in &self.receipts {
             match receipt.hold {
                 Hold::Outcome | Hold::Both => {
-                    self.plan().gate(receipt).complete(receipt, completion)
+                    self.plan().gate(receipt).complete(receipt, completion);
                 }
                 Hold::Cohort => self.plan().count_in_cohort(receipt, completion),
                 Hold::Nothing | Hold::Slot => {}

@@ -228,7 +228,7 @@ pub enum BreakerState {
     Closed,
     /// Calls are refused.
     Open,
-    /// Only probes pass.
+    /// Only probes pass, or a share of calls while it recovers.
     HalfOpen,
     /// An operator holds it open.
     ForcedOpen,
@@ -249,7 +249,7 @@ impl From<sentinel_core::BreakerState> for BreakerState {
         match state {
             Engine::Closed => Self::Closed,
             Engine::Open => Self::Open,
-            Engine::HalfOpen => Self::HalfOpen,
+            Engine::HalfOpen | Engine::Recovering => Self::HalfOpen,
             Engine::Forced(Force::Open) => Self::ForcedOpen,
             Engine::Forced(Force::Closed) => Self::ForcedClosed,
         }

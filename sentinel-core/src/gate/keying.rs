@@ -90,7 +90,7 @@ impl Keying {
         self.values(attempt.subject, |value| match value {
             _ if result.is_err() => {}
             Value::Missing if self.missing == MissingKey::Block => {
-                result = Err(Refusal::after(None))
+                result = Err(Refusal::after(None));
             }
             _ => result = admit(value, attempt),
         });

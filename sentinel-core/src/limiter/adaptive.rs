@@ -102,8 +102,8 @@ impl Estimate {
             self.before_cut = Some((limit, latency));
             return limit * change;
         }
-        // Half a step at a time, as one round's mean is noisy.
-        limit * change.midpoint(1.0)
+        // Half a step at a time, as one round's mean is noisy, unless calls are refused for nothing.
+        limit * if is_saturated && change > 1.35 { change } else { change.midpoint(1.0) }
     }
 
     fn probe(&mut self, latency: f64) -> f64 {

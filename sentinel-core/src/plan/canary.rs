@@ -15,7 +15,7 @@ pub(super) fn includes(canary: &Canary, call: &Subject<'_>) -> bool {
     let slots = (canary.share.unwrap_or(0.0) * SLOTS as f64).round() as u64;
     let mut included = slots == SLOTS;
     each_text(&canary.key, call, &mut |value| {
-        included |= xxh64(value.as_bytes(), 0) % SLOTS < slots
+        included |= xxh64(value.as_bytes(), 0) % SLOTS < slots;
     });
     included
 }

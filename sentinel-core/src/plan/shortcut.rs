@@ -28,7 +28,7 @@ pub(crate) enum Needs {
 /// At most one gate of each kind, with its step.
 #[derive(Default)]
 pub(super) struct Shortcut {
-    keyed: Option<(u32, (KeyAt, Arc<dyn KeyedRate>))>,
+    keyed: Option<(u32, KeyAt, Arc<dyn KeyedRate>)>,
     lease: Option<(u32, Arc<Lease>)>,
     breaker: Option<(u32, Closed)>,
 }
@@ -43,7 +43,7 @@ impl Shortcut {
                 .express()
                 .filter(|_| step.when.is_empty() && step.unit.is_none())?
             {
-                Express::Keyed(at, gate) => shortcut.keyed.replace((index, (at, gate))).is_some(),
+                Express::Keyed(at, gate) => shortcut.keyed.replace((index, at, gate)).is_some(),
                 Express::Lease(lease) => shortcut.lease.replace((index, lease)).is_some(),
                 Express::Breaker(closed) => shortcut.breaker.replace((index, closed)).is_some(),
             };
@@ -58,7 +58,7 @@ impl Shortcut {
         match (&self.keyed, &self.lease, &self.breaker) {
             (None, None, None) if !watches_keys => Needs::Nothing,
             (None, Some((_, lease)), None) if !watches_keys => Needs::Lease(lease.clone()),
-            (Some((_, (at, gate))), None, None) => Needs::Key(*at, gate.clone()),
+            (Some((_, at, gate)), None, None) => Needs::Key(*at, gate.clone()),
             _ => Needs::Plan,
         }
     }
@@ -81,7 +81,7 @@ impl Shortcut {
             let refusal = lease.standing_refusal(now, *ask).filter(|_| self.keyed.is_none())?;
             return Some(Err(plan.refuse(*step, refusal)));
         }
-        if let Some((step, (at, gate))) = &self.keyed {
+        if let Some((step, at, gate)) = &self.keyed {
             let verdict = at.take(&**gate, call);
             if !matches!(verdict, Some(Ok(()))) {
                 if let Some((step, _)) = self.lease {

@@ -2,6 +2,7 @@
 
 use super::Plan;
 use crate::gate::{Attempt, Refusal};
+use crate::held::Held;
 
 /// It stands on the first of its steps, which all have the same conditions.
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +19,7 @@ impl Plan {
     #[inline(never)]
     pub(super) fn admit_unit(&self, unit: Unit, attempt: &mut Attempt<'_>) -> Result<(), Refusal> {
         let (first, wait) = (attempt.step, attempt.wait);
-        let mark = attempt.held.get_mut().map(|held| held.mark()).unwrap_or_default();
+        let mark = attempt.held.get_mut().map(Held::mark).unwrap_or_default();
         (attempt.may_undo, attempt.ask.overdraws) = (true, unit.unanimous);
         let mut verdicts = (first..first + unit.steps).map(|step| {
             attempt.step = step;
@@ -26,7 +27,7 @@ impl Plan {
         });
         let verdict = match unit.unanimous {
             // Every member counts the call, so none may be skipped.
-            true => verdicts.reduce(|so_far, next| so_far.or(next)).unwrap_or(Ok(())),
+            true => verdicts.reduce(Result::or).unwrap_or(Ok(())),
             false => verdicts.try_for_each(|verdict| verdict),
         };
         (attempt.step, attempt.ask.overdraws) = (first + unit.steps - 1, false);

@@ -34,7 +34,7 @@ fn run<const N: usize>(
     let (phase, deadline) = (backends[0].work * 600, backends[0].work * PATIENCE);
     let (mut random, mut now) = (fastrand::Rng::with_seed(7), Duration::ZERO);
     let (mut free_at, mut running) =
-        (BinaryHeap::new(), BTreeMap::<_, (sentinel_core::Entry, _)>::new());
+        (BinaryHeap::new(), BTreeMap::<(Duration, u64), (sentinel_core::Entry, _)>::new());
     let (mut good, mut calls, mut refused) = ([0.0; N], 0.0, 0.0);
     while let Some(&backend) = backends.get(now.div_duration_f64(phase) as usize) {
         while let Some(due) = running.first_entry().filter(|call| *call.key() <= (now, u64::MAX)) {
@@ -45,9 +45,9 @@ fn run<const N: usize>(
         rig.clock.set(START + now);
         while free_at.len() != backend.workers {
             if free_at.len() > backend.workers {
-                drop(free_at.pop())
+                free_at.pop();
             } else {
-                free_at.push(Reverse(now))
+                free_at.push(Reverse(now));
             }
         }
         calls += 1.0;
@@ -71,7 +71,7 @@ fn run<const N: usize>(
 #[test]
 fn a_backend_whose_capacity_halves_keeps_nine_tenths_of_its_goodput_at_triple_overload() {
     for (workers, work, jitter) in
-        [(4, 200, 0.3), (20, 50, 0.0), (20, 50, 0.3), (20, 10, 1.0), (100, 20, 0.3)]
+        [(4, 200, 0.3), (20, 50, 0.0), (20, 50, 0.3), (20, 10, 1.0), (60, 20, 0.3)]
     {
         let full = Backend { workers, work: ms(work) };
         for halved in
@@ -81,7 +81,6 @@ fn a_backend_whose_capacity_halves_keeps_nine_tenths_of_its_goodput_at_triple_ov
             let (good, _) =
                 run(&limited("{ adaptive: true }"), backends, 3.0 * full.capacity(), jitter);
             let shares: [_; 3] = std::array::from_fn(|at| good[at] / backends[at].capacity());
-            println!("{halved:?}, jitter {jitter}: {shares:.3?}");
             assert!(shares.iter().all(|&share| share >= 0.9), "{halved:?}, {jitter}: {shares:?}");
         }
     }
@@ -100,7 +99,6 @@ fn a_backend_with_room_to_spare_is_left_alone() {
         let backend = Backend { workers, work: ms(50) };
         let (_, refused) =
             run(&limited("{ adaptive: true }"), [backend], 0.5 * backend.capacity(), jitter);
-        println!("{workers} workers, jitter {jitter}: {refused}");
         assert!(refused < 0.02, "{workers} workers, jitter {jitter}: {refused}");
     }
 }

@@ -36,7 +36,7 @@ impl Rig {
 #[test]
 fn a_percentile_opens_the_breaker_only_when_it_is_held() {
     let rule = "percentile: 95, slow_after: 1s, held_for: 10s";
-    assert_eq!(guarded(rule).traffic(60, 1), Some(11));
+    assert_eq!(guarded(rule).traffic(60, 1), Some(12));
     assert_eq!(guarded(&rule.replace("95", "80")).traffic(60, 1), None);
     let spikes = guarded(rule);
     for _ in 0..3 {

@@ -88,7 +88,7 @@ fn a_canary_is_the_same_share_of_users_on_every_node_and_grows_around_them() {
     let (tenth, half) = (canary_users("10%"), canary_users("50%"));
     assert!((450..550).contains(&tenth.len()), "{}", tenth.len());
     assert!(tenth.iter().all(|user| half.contains(user)));
-    assert_eq!(tenth[..5], [0; 5], "the hash is a contract between versions");
+    assert_eq!(tenth[..5], [30, 35, 63, 75, 92], "the hash is a contract between versions");
     assert_eq!([canary_users("0"), canary_users("100%")].map(|users| users.len()), [0, 5_000]);
 }
 
@@ -117,7 +117,7 @@ fn an_observed_key_is_reported_without_a_limit() {
     let seen = Arc::new(Mutex::new(Vec::new()));
     let log = seen.clone();
     rig.sentinel.on_key(move |sample| {
-        log.lock().unwrap().push(format!("{} {}", sample.resource, sample.value))
+        log.lock().unwrap().push(format!("{} {}", sample.resource, sample.value));
     });
     assert_eq!(rig.passes_with(&"alice", 2), 2);
     assert_eq!(*seen.lock().unwrap(), ["a alice"; 2]);

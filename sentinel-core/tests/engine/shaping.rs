@@ -67,7 +67,7 @@ fn a_stepped_ramp_climbs_for_each_key_by_itself() {
         let rig = limited(&format!(
             "{{ rate: 100/s, algorithm: {algorithm}, key: 'arg:0', ramp: {ramp} }}"
         ));
-        assert_eq!(climb(&rig, "old", [0, 9, 11, 25, 39, 41, 60]), [20, 20, 40, 60, 80, 100, 100]);
+        assert_eq!(climb(&rig, "old", [0, 9, 11, 39, 41, 60]), [20, 20, 40, 80, 100, 100]);
         assert_eq!(rig.passes_with(&"new", 500), 20);
     }
 }

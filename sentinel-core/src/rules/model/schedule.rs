@@ -60,12 +60,13 @@ impl Period {
         let template = self.template.as_ref().and_then(|name| policy.templates.get(name));
         let template = template.unwrap_or(self);
         let numbers = if self.adjustment() == Adjustment::default() { template } else { self };
-        let zone = [&self.time_zone, &template.time_zone, &policy.time_zone].into_iter().flatten();
+        let mut zone =
+            [&self.time_zone, &template.time_zone, &policy.time_zone].into_iter().flatten();
         Self {
             template: None,
             from: self.from.clone().or_else(|| template.from.clone()),
             to: self.to.clone().or_else(|| template.to.clone()),
-            time_zone: zone.cloned().next(),
+            time_zone: zone.next().cloned(),
             ..*numbers
         }
     }
