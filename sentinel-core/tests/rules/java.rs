@@ -25,8 +25,8 @@ fn flow_rules_keep_their_algorithms() {
         ("count: 2, grade: 0, strategy: 1, refResource: b", "concurrency: 2, related: b"),
         ("count: 2, grade: 0, strategy: 2, refResource: b", "concurrency: 2, entrance: b"),
         (
-            "count: 2, grade: 0, clusterMode: true, clusterConfig: { flowId: 7, sampleCount: 5 }",
-            "concurrency: 2, cluster: { id: 7, java: { sampleCount: 5 } }",
+            "count: 2, clusterMode: true, clusterConfig: { flowId: 7, sampleCount: 5 }",
+            "rate: 2/s, algorithm: java_window, cluster: { id: 7, global: no, java: { sampleCount: 5 } }",
         ),
     ] {
         assert_eq!(rules(&java("flow", fields)), rules(&one_limit(limit)), "{fields}");
@@ -167,7 +167,6 @@ fn surprises_that_java_shares_are_warned_of() {
         (java("paramFlow", "count: 0.5, paramIdx: 0"), "blocks every call"),
         (java("flow", "count: 1, controlBehaviour: 2"), "did you mean `controlBehavior`?"),
         (java("flow", "count: 1, timeWindow: 2"), "belongs to"),
-        (java("flow", "count: 1, clusterMode: true, clusterConfig: {flowId: 1}"), "by itself"),
         (java("flow", "count: 1 }, { resource: a, count: 1.0"), "flow[1] (a): repeats"),
         (java("authority", "limitApp: x }, { resource: a, limitApp: y"), "first authority rule"),
         (java("authority", "limitApp: 'x, y'"), "the space in ` y`"),

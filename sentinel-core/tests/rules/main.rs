@@ -1,6 +1,7 @@
 //! Reading, checking and writing rule documents.
 #![cfg(all(feature = "yaml", feature = "toml"))]
 
+mod cluster;
 mod documents;
 mod java;
 mod lints;

@@ -23,7 +23,7 @@ resources:
       - { name: "n\n2", rate: 0.5/90s, burst: 2, key: [ip, "arg:id"], max_keys: 9, origin: x,
           overrides: { "7,8": 1, "<<,": 2/day }, missing_key: block, entrance: e }
       - { rate: 5/s, algorithm: pacing, max_wait: 1500us, warm_up: 1m, related: b, origin: other }
-      - { concurrency: 3, key: "cookie:c", only: { regex: '\d+' },
+      - { rate: 3/s, key: "cookie:c", only: { regex: '\d+' },
           cluster: { id: 9007199254740993, global: true, local_fallback: false } }
       - { rate: 1/h, key: "query:q", overrides: { "<<": 1, "null": 2, "007": 3, "7": 4, "": 5 } }
     breaker:

@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Amount, Canary, Expiry, KeySource, MissingKey, Period, Place, Ramp, Rate, Rollout, Tier,
-    ValueFilter,
+    Amount, Canary, Cluster, Expiry, KeySource, MissingKey, Period, Place, Ramp, Rate, Rollout,
+    Tier, ValueFilter,
 };
 use crate::rules::RuleError;
 use crate::rules::spelling::{is_default, keywords, one_or_many, scalar, serde_as_text, share};
@@ -82,8 +82,8 @@ pub struct Limit {
     /// Measures this other resource's traffic instead of the resource's own. Takes no `key`.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
     pub related: Option<String>,
-    /// Java's cluster settings.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Makes the rate one limit for many nodes.
+    #[serde(deserialize_with = "Cluster::read", skip_serializing_if = "Option::is_none")]
     pub cluster: Option<Cluster>,
     /// Callers with other numbers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -171,28 +171,6 @@ pub enum Origin {
     Named(String),
     /// `other`: each application that no limit of the resource names, with an allowance each.
     Other,
-}
-
-/// Java's cluster settings for a limit.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "cluster settings, such as `id: 1`")]
-pub struct Cluster {
-    /// The rule's id on the token server.
-    #[serde(deserialize_with = "scalar::required")]
-    pub id: u64,
-    /// Whether the limit is for all nodes together rather than for each.
-    #[serde(default, deserialize_with = "scalar::required")]
-    pub global: bool,
-    /// Whether a node with no token server enforces the limit by itself rather than not at all.
-    #[serde(default = "yes", deserialize_with = "scalar::required")]
-    pub local_fallback: bool,
-    /// The other numbers of Java's `clusterConfig`, such as `sampleCount`, kept to be written back.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub java: BTreeMap<String, i64>,
-}
-
-fn yes() -> bool {
-    true
 }
 
 keywords!(Algorithm {

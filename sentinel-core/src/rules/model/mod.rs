@@ -2,6 +2,7 @@
 
 mod allow;
 mod breaker;
+mod cluster;
 mod entry;
 mod key;
 mod limit;
@@ -21,9 +22,10 @@ use serde::{Deserialize, Serialize};
 
 pub use self::allow::Allow;
 pub use self::breaker::{Breaker, ErrorKind, Force, Recovery};
+pub use self::cluster::Cluster;
 use self::entry::Entry;
 pub use self::key::{KeySource, MissingKey, ValueFilter};
-pub use self::limit::{Algorithm, Cluster, Limit, Origin};
+pub use self::limit::{Algorithm, Limit, Origin};
 pub(super) use self::pattern::PathKind;
 pub use self::pattern::{PathPattern, Regex};
 pub use self::ramp::Ramp;

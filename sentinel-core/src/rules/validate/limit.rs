@@ -9,8 +9,7 @@ use crate::rules::Algorithm::{
 use crate::rules::bounds::{
     MAX_COUNT, MAX_DURATION, MAX_KEY_PARTS, MAX_KEYS, MAX_STEPS, MAX_TEXT_BYTES,
 };
-use crate::rules::error::{ensure, invalid, unknown};
-use crate::rules::java::CARRIED_CLUSTER_FIELDS;
+use crate::rules::error::{ensure, invalid};
 use crate::rules::{
     Amount, KeySource, Limit, MissingKey, Origin, Policy, Ramp, Rate, ValueFilter, Warning,
 };
@@ -61,23 +60,6 @@ impl Validator {
         };
         if limit.algorithm() == JavaWindow && limit.rate.is_some_and(|it| is_fraction(it.count)) {
             warn("a count below 1 blocks every call, as in Java; pacing can admit that rate");
-        }
-        if let Some(cluster) = &limit.cluster {
-            ensure!(
-                i64::try_from(cluster.id).is_ok_and(|id| id > 0),
-                "cluster.id",
-                "is out of range"
-            );
-            ensure!(self.cluster_ids.insert(cluster.id), "cluster.id", "is another limit's too");
-            let carried = CARRIED_CLUSTER_FIELDS.map(|(field, _)| field);
-            if let Some(stray) = cluster.java.keys().find(|key| !carried.contains(&key.as_str())) {
-                return Err(unknown("field", stray, carried).in_field("cluster.java"));
-            }
-            warn(if cluster.local_fallback {
-                "cluster limits are not enforced: each node applies this one by itself"
-            } else {
-                "cluster limits are not enforced, and with no local fallback every call passes"
-            });
         }
         Ok(())
     }

@@ -1,10 +1,11 @@
 //! Refuses whatever cannot work or would be silently ignored, so that the engine need not ask.
 
 mod breaker;
+mod cluster;
 mod limit;
 mod variants;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::time::Duration;
 
 pub(super) use self::limit::key_part;
@@ -25,12 +26,14 @@ const MILLISECOND: Duration = Duration::from_millis(1);
 struct Validator {
     warnings: Vec<Warning>,
     regex_bytes: usize,
-    cluster_ids: HashSet<u64>,
+    /// The limit that has each id. As in Java, limits with a key have ids of their own.
+    cluster_ids: HashMap<(bool, u64), String>,
 }
 
 pub(super) fn policy(policy: &mut Policy) -> Result<Vec<Warning>, RuleError> {
     check_rule_count(count_rules(policy).max(policy.resources.len()))?;
     fill_places(policy);
+    cluster::fill_ids(policy);
     variants::shared_parts(policy)?;
     let mut validator = Validator::default();
     for entry in &policy.resources {
@@ -113,7 +116,9 @@ impl Validator {
         let resource = entry.target.as_str();
         for limit in entry.limits() {
             let name = Some(limit.name.as_deref().unwrap_or(resource));
-            self.limit(limit, name, policy).map_err(|error| error.in_rule(&limit.place, name))?;
+            self.limit(limit, name, policy)
+                .and_then(|()| self.cluster(entry, limit, name))
+                .map_err(|error| error.in_rule(&limit.place, name))?;
         }
         breakers(entry.breakers(), Some(resource))
     }
