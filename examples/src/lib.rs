@@ -8,6 +8,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
+use sentinel_cluster::Client;
 use sentinel_tower::IpNet;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -37,6 +38,9 @@ pub struct Flags {
     /// The admin endpoints
     #[command(flatten)]
     pub admin: AdminFlags,
+    /// A token server's HOST:PORT, a cluster map or a Redis URL, to share `cluster` limits through
+    #[arg(long, value_name = "ADDRESS")]
+    pub cluster: Option<String>,
 }
 
 impl Flags {
@@ -47,6 +51,12 @@ impl Flags {
         }
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("rules").join(file);
         vec![path.display().to_string()]
+    }
+
+    /// Joins the cluster, if one was asked for.
+    pub async fn join(&self, sentinel: &sentinel_core::Sentinel) -> Result<Option<Client>> {
+        let Some(address) = &self.cluster else { return Ok(None) };
+        Ok(Some(sentinel_cluster::join(sentinel, address).await?))
     }
 
     /// Opens the port and says where it is. Under the example's own rules it also prints a curl

@@ -1,6 +1,7 @@
 //! The `sentinel` command: arguments in, text out.
 
 mod keygen;
+mod token_server;
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -33,6 +34,8 @@ enum Command {
     Simulate(Simulate),
     /// Make an API key, and the hash of it that an access document holds
     Keygen(keygen::Keygen),
+    /// Count cluster limits for the nodes that connect
+    TokenServer(Box<token_server::TokenServer>),
 }
 
 #[derive(Args)]
@@ -113,6 +116,7 @@ fn main() -> ExitCode {
         Command::Keygen(keygen) => return keygen.run(),
         Command::Convert(convert) => convert.run(),
         Command::Simulate(simulate) => simulate.run(),
+        Command::TokenServer(server) => return server.run(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
