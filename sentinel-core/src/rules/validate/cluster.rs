@@ -41,6 +41,8 @@ impl Validator {
         let Some(cluster) = &limit.cluster else { return Ok(()) };
         ensure!(limit.rate.is_some(), "cluster", "needs a rate: nodes share no calls in flight");
         ensure!(limit.related.is_none(), "cluster", "cannot measure a related resource");
+        ensure!(limit.step.is_none(), "step", "does not go with `cluster`");
+        ensure!(limit.buffer.is_none(), "buffer", "does not go with `cluster`; use `burst`");
         let counts_together = match &entry.target {
             Target::Match(selector) => entry.shared || selector.name().is_some(),
             Target::Regex(_) => entry.shared,
