@@ -81,7 +81,7 @@ pub(crate) fn replace_java_rules(
 }
 
 fn new_home(settings: &Builder, kind: JavaKind) -> &str {
-    let holding = |kind| settings.stores.iter().find(|store| store.kind == kind);
+    let holding = |kind| settings.stores.iter().find(|store| store.syntax.kind == kind);
     holding(Some(kind)).or_else(|| holding(None)).map_or(SOURCE, |store| &store.name)
 }
 

@@ -119,6 +119,43 @@ async fn a_push_that_cannot_be_saved_is_a_partial_success() {
 }
 
 #[tokio::test]
+async fn a_document_that_was_never_loaded_is_not_overwritten() {
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join("rules.yaml");
+    fs::write(&file, POLICY).unwrap();
+    let rig = Rig::with("resources: []", |builder| builder.write_through(File::new(&file)));
+    let push = async |count: u32| {
+        rig.push("/setRules", "flow", json!([{ "resource": "a", "count": count }])).await
+    };
+    for count in [1, 2] {
+        assert!(push(count).await.1.starts_with("partial success"));
+        assert_eq!(fs::read_to_string(&file).unwrap(), POLICY);
+    }
+    fs::remove_file(&file).unwrap();
+    for count in 3..9 {
+        assert_eq!(push(count).await, success());
+        assert!(fs::read_to_string(&file).unwrap().contains(&format!("rate: {count}/s")));
+    }
+}
+
+#[tokio::test]
+async fn a_json_document_stays_javas_unless_that_would_lose_something() {
+    let bundle = r#"{"flow": [{"resource": "a", "count": 1}], "system": [{"qps": 9}]}"#;
+    let named = r#"{"resources": [{"match": "a", "limits": [{"name": "cap", "concurrency": 1}]}]}"#;
+    for (text, kept) in [(bundle, r#""qps": 9"#), (named, r#""name": "cap""#)] {
+        let dir = tempfile::tempdir().unwrap();
+        let (file, (clock, sentinel)) = (dir.path().join("rules.json"), engine());
+        fs::write(&file, text).unwrap();
+        let _watch = watch(&sentinel, &file).await.unwrap();
+        let rig = Rig::over((clock, sentinel), |builder| builder.write_through(File::new(&file)));
+        let deny = json!([{ "resource": "a", "limitApp": "spy", "strategy": 1 }]);
+        assert_eq!(rig.push("/setRules", "authority", deny).await, success());
+        let saved = fs::read_to_string(&file).unwrap();
+        assert!(saved.contains(kept) && saved.contains("spy"), "{saved}");
+    }
+}
+
+#[tokio::test]
 async fn a_policy_is_put_whole_or_not_at_all() {
     let rig = Rig::new("resources: [{ match: a, limits: [{ rate: 0/s }] }]");
     let put = async |query: &str, text: &str| {
