@@ -15,9 +15,9 @@ const MONITORING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../sentinel-admin
 const TOKEN: &str = "for-this-test";
 const RULES: &str = "
 resources:
-  - { match: /hello, limits: [{ rate: 200/s }] }
+  - { match: /hello, limits: [{ rate: 200/s }, { rate: 1/s, dry_run: true }] }
   - { match: '/users/{id}', limits: [{ rate: 20/min, key: 'path:id' }] }
-  - { match: /slow, limits: [{ concurrency: 1 }] }
+  - { match: /slow, limits: [{ concurrency: 1, canary: { share: 100%, key: ip } }] }
   - { match: '/status/{code}', breaker: { error_count: 30, open_for: 1h } }";
 
 /// Calls by series, such as `sentinel_passed_total{resource="/hello"}`.
@@ -217,10 +217,7 @@ async fn prometheus_has_the_same_counts_and_answers_the_dashboards_queries() {
         for target in panel["targets"].as_array().unwrap() {
             let expression = target["expr"].as_str().unwrap();
             // The example registers no gauge.
-            match expression.starts_with("sentinel_gauge")
-                || expression.contains("canary")
-                || expression.contains("would_block")
-            {
+            match expression.starts_with("sentinel_gauge") {
                 true => assert_eq!(query(expression).await, Some(Vec::new())),
                 false => until(expression).await,
             }

@@ -146,9 +146,9 @@ impl Page<'_> {
                 })
             })
         };
-        let help = "0 closed, 1 open, 2 half open, 3 forced open, 4 forced closed.";
+        let help = "0 closed, 1 open, 2 half open, 3 forced open, 4 forced closed, 5 recovering.";
         self.family((Gauge, "sentinel_breaker_state", help), each(|it| (it.state as u8).into()))?;
-        let open = (Counter, "sentinel_breaker_open_seconds", "Time spent open or half open.");
+        let open = (Counter, "sentinel_breaker_open_seconds", "Time spent refusing calls.");
         self.family(open, each(|it| it.open_ms as f64 / 1e3))
     }
 

@@ -64,16 +64,20 @@ impl Sources {
             return settings.secrecy.is_secret(&[KeySource::Origin]);
         }
         let loaded = self.loaded.get(&rule.source).filter(|loaded| !loaded.just_replaced);
-        loaded.and_then(|loaded| loaded.secret.get(&rule.rule)).is_none_or(|&secret| secret)
+        // A tier is named `LIMIT for TIER`.
+        let limits = rule.rule.match_indices(" for ").map(|(end, _)| &rule.rule[..end]);
+        let known = limits.chain([&*rule.rule]).filter_map(|name| loaded?.secret.get(name));
+        known.max().is_none_or(|&secret| secret)
     }
 }
 
 fn secrets(rules: &Rules, settings: &Builder) -> HashMap<String, bool> {
     let mut secret = HashMap::<String, bool>::default();
     let limits = rules.policy().resources.iter().flat_map(|entry| entry.limits.iter().flatten());
-    for limit in limits.filter(|limit| !limit.key.is_empty()) {
+    for limit in limits {
         let name = limit.name.as_deref().unwrap_or(limit.place.as_str());
-        *secret.entry(name.into()).or_default() |= settings.secrecy.is_secret(&limit.key);
+        let mut keys = limit.all.iter().chain([limit]).map(|limit| &limit.key);
+        *secret.entry(name.into()).or_default() |= keys.any(|key| settings.secrecy.is_secret(key));
     }
     secret
 }

@@ -213,9 +213,9 @@ pub struct Breaker {
     pub rule: String,
     /// Where it stands.
     pub state: BreakerState,
-    /// Since when it has been open or half open.
+    /// Since when it has been refusing calls.
     pub open_since_ms: Option<u64>,
-    /// For how long it has been so, in all.
+    /// For how long it has done so, in all.
     pub open_ms: u64,
 }
 
@@ -234,10 +234,12 @@ pub enum BreakerState {
     ForcedOpen,
     /// An operator holds it closed.
     ForcedClosed,
+    /// Only a share of calls pass.
+    Recovering,
 }
 
 impl BreakerState {
-    /// Whether calls are refused.
+    /// Whether any calls are refused.
     pub fn refuses(self) -> bool {
         !matches!(self, Self::Closed | Self::ForcedClosed)
     }
@@ -249,7 +251,8 @@ impl From<sentinel_core::BreakerState> for BreakerState {
         match state {
             Engine::Closed => Self::Closed,
             Engine::Open => Self::Open,
-            Engine::HalfOpen | Engine::Recovering => Self::HalfOpen,
+            Engine::HalfOpen => Self::HalfOpen,
+            Engine::Recovering => Self::Recovering,
             Engine::Forced(Force::Open) => Self::ForcedOpen,
             Engine::Forced(Force::Closed) => Self::ForcedClosed,
         }

@@ -14,8 +14,9 @@ resources:
     limits:
       - { name: steady, rate: 2/s }
       - { rate: 5/day, key: 'path:id' }
+      - { rate: 1/s, dry_run: true }
     breaker: { error_ratio: 0.5, window: 1s, step: 1s }
-  - { match: /b, limits: [{ rate: 1/s }] }
+  - { match: /b, observe: [ip], limits: [{ rate: 1/s }] }
   - { match: /files/*, limits: [{ concurrency: 4 }] }
   - { match: /files/health, limits: [] }
 system: { rate: 1000/s, concurrency: 50 }";
@@ -60,6 +61,7 @@ async fn only_the_difference_is_applied() {
     let policies = rig.json("/api/policies").await;
     let before = json!(POLICY.parse::<Rules>().unwrap().policy());
     assert_eq!(policies[0]["policy"]["resources"][0], before["resources"][0]);
+    assert_eq!(policies[0]["policy"]["resources"][1], json!({ "match": "/b", "observe": "ip" }));
     assert_eq!(policies[0]["policy"]["system"], before["system"]);
     assert_eq!(policies[1]["source"], "admin");
     assert!(rig.admin.snapshot(None).sources.iter().all(|source| source.edited));

@@ -105,6 +105,23 @@ async fn reloads_and_failures_of_a_source_are_reported_once() {
     );
 }
 
+#[test]
+fn a_key_is_as_secret_in_a_tier_or_a_joint_limit_as_elsewhere() {
+    let cases = [
+        ("rate: 9/s, key: 'arg:0', tiers: [{ origin: app, rate: 0/s }]", true),
+        ("rate: 9/s, key: 'arg:1', tiers: [{ origin: app, rate: 0/s }]", false),
+        ("all: [{ rate: 0/s, key: 'arg:0' }, { rate: 0/min, key: 'arg:0' }]", true),
+        ("all: [{ rate: 0/s, key: 'arg:1' }, { rate: 0/min, key: 'arg:1' }]", false),
+    ];
+    for (limit, shown) in cases {
+        let rules = format!("resources: [{{ match: a, limits: [{{ {limit} }}] }}]");
+        let rig = Rig::with(&rules, |builder| builder.reveal(KeySource::Arg(0)));
+        rig.sentinel.prepare("a").origin("app").args(&[&"k", &"k"]).try_enter().unwrap_err();
+        let key = rig.resource("a").rules.remove(0).key.unwrap();
+        assert_eq!(key.label == "k", shown, "{limit}");
+    }
+}
+
 #[derive(Clone, Default)]
 struct Log(Arc<Mutex<Vec<u8>>>);
 

@@ -10,4 +10,5 @@ mod heartbeat;
 mod hot_keys;
 mod metrics;
 mod rig;
+mod rollout;
 mod top_keys;

@@ -6,9 +6,7 @@ use sentinel_core::rules::KeySource;
 
 use crate::rig::Rig;
 
-/// No value is `none`, so no key's state is kept.
-pub(crate) const WATCHED: &str =
-    "resources: [{ match: '*', limits: [{ rate: 1/s, key: 'arg:0', only: { equals: none } }] }]";
+pub(crate) const WATCHED: &str = "resources: [{ match: '*', observe: ['arg:0'] }]";
 
 /// Draws from 1,000,000 keys, where the key `n` has a share in proportion to `n` to the `-skew`.
 struct Zipf(Vec<f64>, fastrand::Rng);
