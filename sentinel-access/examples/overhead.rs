@@ -3,7 +3,7 @@
 //!     cargo run --release -p sentinel-access --example overhead
 //!
 //! Each figure is the time of a request through `AccessLayer`, less that of the same request
-//! through the bare service: the median over 21 rounds of 50,000 requests.
+//! through the bare service: the median over 501 rounds of 2,000 requests.
 
 use std::convert::Infallible;
 use std::fmt::Write;
@@ -16,7 +16,7 @@ use std::time::Instant;
 use axum::Router;
 use axum::extract::{ConnectInfo, MatchedPath};
 use axum::routing::get;
-use http::{HeaderValue, Request, Response};
+use http::{Request, Response};
 use sentinel_access::audit::{Audit, JsonLines};
 use sentinel_access::{Access, ApiKey};
 use sentinel_core::Sentinel;
@@ -25,10 +25,8 @@ use tower::{Layer, Service, service_fn};
 
 const KEYS: usize = 100_000;
 const RANGES: u32 = 10_000;
-const ROUNDS: usize = 21;
-const CALLS: usize = 50_000;
-/// Requests are made this many at a time, outside the timing, and are still in the cache in it.
-const BATCH: usize = 100;
+const ROUNDS: usize = 501;
+const CALLS: usize = 2000;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let keys = (0..KEYS).map(|_| ApiKey::generate()).collect::<Result<Vec<_>, _>>()?;
@@ -42,6 +40,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     audited.load(&document)?;
 
     for (case, access, callers) in [
+        ("one caller", &plain, &keys[..1]),
         ("1,000 callers at random", &plain, &keys[..1000]),
         ("100,000 callers at random", &plain, &keys),
         ("1,000 callers, with an audit", &audited, &keys[..1000]),
@@ -81,34 +80,32 @@ fn added_nanos(access: &Access, callers: &[ApiKey]) -> f64 {
         Ok::<_, Infallible>(Response::new(String::new()))
     });
     let mut checked = AccessLayer::new(access).layer(bare);
-    let (route, mut random) = (matched_path(), fastrand::Rng::with_seed(1));
-    let mut request = || {
+    // Laid out in the order of the calls, so that only the check looks things up at random.
+    let mut random = fastrand::Rng::with_seed(1);
+    let calls = Vec::from_iter((0..ROUNDS * CALLS).map(|_| {
         let caller = random.usize(..callers.len()) as u32;
         let address = network(2 * (caller % RANGES)).to_bits() + caller / RANGES;
-        let request = Request::get("/users/7")
-            .header("x-api-key", HeaderValue::from_str(callers[caller as usize].reveal()).unwrap())
-            .extension(route.clone())
-            .extension(ConnectInfo(SocketAddr::from((Ipv4Addr::from_bits(address), 443))));
-        request.body(()).unwrap()
-    };
-    let mut rounds = [(); ROUNDS].map(|()| {
-        nanos_per_call(&mut checked, &mut request) - nanos_per_call(&mut bare, &mut request)
-    });
+        (callers[caller as usize].reveal().as_bytes().try_into().unwrap(), address.into())
+    }));
+    let added = |calls| nanos_per_call(&mut checked, calls) - nanos_per_call(&mut bare, calls);
+    let mut rounds = Vec::from_iter(calls.chunks(CALLS).map(added));
     rounds.sort_by(f64::total_cmp);
     rounds[ROUNDS / 2]
 }
 
 fn nanos_per_call<B>(
     service: &mut impl Service<Request<()>, Response = Response<B>, Error = Infallible>,
-    mut request: impl FnMut() -> Request<()>,
+    calls: &[([u8; 47], Ipv4Addr)],
 ) -> f64 {
-    let batches = (0..CALLS / BATCH).map(|_| {
-        let requests = Vec::from_iter((0..BATCH).map(|_| request()));
-        let began = Instant::now();
-        requests.into_iter().for_each(|it| assert_eq!(finished(service.call(it)).status(), 200));
-        began.elapsed().as_nanos() as f64
-    });
-    batches.sum::<f64>() / CALLS as f64
+    let (route, began) = (matched_path(), Instant::now());
+    for (key, address) in calls {
+        let request = Request::get("/users/7")
+            .header("x-api-key", key.as_slice())
+            .extension(route.clone())
+            .extension(ConnectInfo(SocketAddr::from((*address, 443))));
+        assert_eq!(finished(service.call(request.body(()).unwrap())).status(), 200);
+    }
+    began.elapsed().as_nanos() as f64 / calls.len() as f64
 }
 
 /// Only a router can make one.

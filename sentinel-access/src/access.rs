@@ -78,10 +78,13 @@ impl Access {
         text: &str,
         format: Option<Format>,
     ) -> Result<usize, RuleError> {
-        let table = Table::parse(text, format, folder)?;
+        Table::parse(text, format, folder, None).map(|table| self.install(table))
+    }
+
+    pub(crate) fn install(&self, table: Table) -> usize {
         let entries = table.policy.entries;
         self.0.table.store(Some(table.into()));
-        Ok(entries)
+        entries
     }
 
     /// The bans in force, soonest end first.

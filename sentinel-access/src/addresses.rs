@@ -129,9 +129,15 @@ impl FromIterator<Range> for AddressSet {
 
 /// Inclusive spans in order, none of which overlap.
 #[derive(Default)]
-struct Spans<T>(Vec<(T, T)>);
+struct Spans<T> {
+    spans: Vec<(T, T)>,
+    /// The points from the first span on are cut into equal parts, about one for each span. This
+    /// has the first span that reaches each part, which saves most steps of a bisection.
+    part_starts: Vec<u32>,
+    part_bits: u32,
+}
 
-impl<T: Copy + Ord> Spans<T> {
+impl<T: Copy + Ord + Into<u128>> Spans<T> {
     fn merging(mut spans: Vec<(T, T)>) -> Self {
         spans.sort_unstable();
         spans.dedup_by(|next, kept| {
@@ -141,13 +147,26 @@ impl<T: Copy + Ord> Spans<T> {
             }
             overlaps
         });
-        Self(spans)
+        let ends = spans.first().zip(spans.last());
+        let (origin, end) = ends.map_or((0, 0), |(first, last)| (first.0.into(), last.1.into()));
+        let part_bits = ((end - origin) / spans.len().max(1) as u128).max(1).ilog2();
+        let part_of = |point: T| (point.into() - origin) >> part_bits;
+        let starts = (0..=((end - origin) >> part_bits) + 1)
+            .map(|part| spans.partition_point(|&(_, last)| part_of(last) < part) as u32);
+        Self { part_starts: starts.collect(), spans, part_bits }
     }
 
     #[inline]
     fn contain(&self, point: T) -> bool {
-        let at = self.0.partition_point(|&(_, last)| last < point);
-        self.0.get(at).is_some_and(|&(first, _)| first <= point)
+        self.first_reaching(point).is_some_and(|&(first, _)| first <= point)
+    }
+
+    #[inline]
+    fn first_reaching(&self, point: T) -> Option<&(T, T)> {
+        let offset = point.into().checked_sub(self.spans.first()?.0.into())?;
+        let part = usize::try_from(offset >> self.part_bits).ok()?;
+        let [from, to] = self.part_starts.get(part..)?.first_chunk()?.map(|at| at as usize);
+        self.spans.get(from + self.spans[from..to].partition_point(|&(_, last)| last < point))
     }
 }
 
@@ -177,6 +196,15 @@ mod tests {
             "192.*.1.* 1.2.3.4.* *.* 10.0.0.0/33 010.0.0.0/8 10.0.0.9-10.0.0.1 1.1.1.1-::1 ::*";
         for text in bad.split(' ') {
             assert!(text.parse::<Range>().unwrap_err().contains(text));
+        }
+    }
+
+    #[test]
+    fn a_set_reaches_both_ends_of_each_family() {
+        let ends = ["0.0.0.0", "255.255.255.255", "::", "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff"];
+        for list in [ends.join(","), "0.0.0.0/0, ::/0".into()] {
+            let (set, _) = AddressSet::parse_list(&list).unwrap();
+            assert!(ends.iter().all(|end| set.contains(end.parse().unwrap())), "{list}");
         }
     }
 

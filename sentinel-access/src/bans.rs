@@ -144,6 +144,12 @@ impl Bans {
         &self.sets[self.hasher.hash_one(client) as usize % SETS].0
     }
 
+    /// Starts fetching the address's tally from memory, which taking its lock would wait for.
+    #[inline]
+    pub(crate) fn prefetch(&self, address: IpAddr) {
+        std::hint::black_box(self.set(Client::of(address)).is_locked());
+    }
+
     pub(crate) fn time_left(&self, address: IpAddr, now: Duration) -> Option<Duration> {
         let client = Client::of(address);
         self.set(client).lock().time_left(client, now)

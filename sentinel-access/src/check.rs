@@ -59,7 +59,7 @@ impl Access {
     #[inline]
     pub fn check(&self, request: &impl RequestView) -> Decision {
         let table = self.0.table.load();
-        let check = Check::new(&self.0, table.as_deref(), request);
+        let mut check = Check::new(&self.0, table.as_deref(), request);
         match check.judge(None) {
             Ok(verdict) => Decision::Now(check.conclude(verdict)),
             Err(look_up) => Decision::After(look_up),
@@ -69,7 +69,7 @@ impl Access {
     /// Decides a request that waited for the directory.
     pub fn check_with(&self, request: &impl RequestView, answer: Answer) -> Result<Pass, Refusal> {
         let table = self.0.table.load();
-        let check = Check::new(&self.0, table.as_deref(), request);
+        let mut check = Check::new(&self.0, table.as_deref(), request);
         let verdict = check.judge(Some(answer)).unwrap_or(Cause::Unavailable.into());
         check.conclude(verdict)
     }
@@ -114,6 +114,7 @@ struct Check<'a, V> {
     shared: &'a Shared,
     table: Option<&'a Table>,
     request: &'a V,
+    key: Option<KeyHash>,
     method: Methods,
     client: Option<IpAddr>,
     now: Duration,
@@ -125,6 +126,8 @@ struct Check<'a, V> {
 impl<'a, V: RequestView> Check<'a, V> {
     #[inline]
     fn new(shared: &'a Shared, table: Option<&'a Table>, request: &'a V) -> Self {
+        // First, so that the processor finds the route while the hash's long chain of rounds runs.
+        let key = key::presented(request).map(KeyHash::of);
         let settings = &shared.settings;
         let (method, route) = (Methods::of(request.method()), request.route());
         let is_routed = route.as_ref().is_some_and(|route| route.certain);
@@ -146,22 +149,25 @@ impl<'a, V: RequestView> Check<'a, V> {
         };
         let client = request.peer().map(|peer| settings.proxies.client(peer, request));
         let now = settings.sentinel.now();
-        Self { shared, table, request, method, client, now, name, found, is_routed }
+        Self { shared, table, request, key, method, client, now, name, found, is_routed }
     }
 
     /// Changes nothing but the directory's cache.
     #[inline]
     fn judge(&self, answer: Option<Answer>) -> Result<Verdict, LookUp> {
         let Some(table) = self.table else { return Ok(Cause::Unavailable.into()) };
+        // Likewise: the key's entry is on its way from memory while the lists are searched.
+        let known = self.key.as_ref().and_then(|hash| table.policy.keys.get(hash));
+        self.client.inspect(|&client| self.shared.bans.prefetch(client));
         if !table.admits(self.client, &self.found, self.method) {
             return Ok(Cause::Address.into());
         }
-        let Some(hash) = key::presented(self.request).map(KeyHash::of) else {
+        let Some(hash) = self.key else {
             let outcome = table.grant(&[], &self.found, self.method).ok_or(Cause::MissingKey);
             return Ok(Verdict { caller: None, outcome });
         };
-        match table.policy.keys.get(&hash) {
-            Some(holder) => Ok(self.judge_holder(table, holder)),
+        match known {
+            Some(key) => Ok(self.judge_holder(table, &key.holder)),
             None => self.judge_stranger(table, hash, answer),
         }
     }
@@ -210,7 +216,7 @@ impl<'a, V: RequestView> Check<'a, V> {
 
     /// Counts the request towards a ban, and records the decision.
     #[inline]
-    fn conclude(self, Verdict { caller, mut outcome }: Verdict) -> Result<Pass, Refusal> {
+    fn conclude(&mut self, Verdict { caller, mut outcome }: Verdict) -> Result<Pass, Refusal> {
         // An outage is not the client's fault.
         if !matches!(outcome, Err(Cause::Unavailable))
             && let Some((client, threshold)) = self.bannable()
@@ -227,7 +233,7 @@ impl<'a, V: RequestView> Check<'a, V> {
             Err(cause) => return Err(self.refusal(cause, request_id)),
         };
         let assumption = (!self.is_routed).then(|| Assumption {
-            route: self.name.into_owned(),
+            route: std::mem::take(&mut self.name).into_owned(),
             scope: scope.clone(),
             request_id: request_id.clone(),
         });
@@ -257,8 +263,8 @@ impl<'a, V: RequestView> Check<'a, V> {
         });
     }
 
-    fn refusal(self, cause: Cause, request_id: Option<RequestId>) -> Refusal {
-        Refusal { cause, resource: self.name.into(), request_id, grpc: is_grpc(self.request) }
+    fn refusal(&self, cause: Cause, request_id: Option<RequestId>) -> Refusal {
+        Refusal { cause, resource: self.name.to_string(), request_id, grpc: is_grpc(self.request) }
     }
 }
 

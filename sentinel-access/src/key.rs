@@ -1,5 +1,6 @@
 //! API keys, of which only hashes are kept.
 
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 use std::{fmt, io};
 
@@ -48,7 +49,7 @@ impl fmt::Debug for ApiKey {
 }
 
 /// The SHA-256 of a key. It displays and parses as 64 hex digits.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct KeyHash([u8; 32]);
 
 impl KeyHash {
@@ -77,6 +78,14 @@ impl FromStr for KeyHash {
         let mut bytes = [0; 32];
         hex::decode_to_slice(text.trim(), &mut bytes).map_err(|_| NotAHash)?;
         Ok(Self(bytes))
+    }
+}
+
+/// A part of a digest is as even as all of it.
+impl Hash for KeyHash {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(u64::from_ne_bytes(self.0.as_chunks().0[0]));
     }
 }
 

@@ -47,7 +47,11 @@ impl Access {
             // A file's source is named by its absolute path.
             let file = Some(Path::new(update.source)).filter(|name| name.is_absolute());
             let folder = file.and_then(Path::parent).unwrap_or(Path::new(""));
-            let entries = access.load_in(folder, update.text, update.syntax.format)?;
+            // A list that has gone bad must not hold up the revocation of a key.
+            let last_good = access.0.table.load_full();
+            let table =
+                Table::parse(update.text, update.syntax.format, folder, last_good.as_deref());
+            let entries = access.install(table?);
             tell.notify_one();
             Ok(entries)
         })

@@ -109,7 +109,7 @@ pin_project! {
 }
 
 impl<S: Service<Request<B>>, B> State<S::Future, S, B> {
-    #[inline]
+    #[inline(always)]
     fn decided(outcome: Result<Pass, Refusal>, inner: &mut S, mut request: Request<B>) -> Self {
         let permit = match outcome {
             Ok(pass) => pass.permit,

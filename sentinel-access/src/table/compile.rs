@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use sentinel_core::Caller;
 use sentinel_core::rules::{self, Format, Place, RuleError, RuleErrorKind, reader};
 
-use super::{AddressRule, Holder, Policy, Table};
+use super::{AddressRule, Holder, Key, Policy, Table};
 use crate::KeyHash;
 use crate::addresses::{AddressSet, Range};
 use crate::bans::Threshold;
@@ -25,18 +25,23 @@ const MAX_BANS: usize = 1_000_000;
 const MAX_SPAN: Duration = Duration::from_hours(365 * 24);
 
 impl Table {
-    /// Reads a document, and from `folder` the lists that it imports.
+    /// Reads a document, and from `folder` the lists that it imports. One that cannot be read is
+    /// taken from `last_good`, if that has it.
     pub(crate) fn parse(
         text: &str,
         format: Option<Format>,
         folder: &Path,
+        last_good: Option<&Self>,
     ) -> Result<Self, RuleError> {
         let source = rules::Document::new(text, format).map_err(reword_empty)?;
-        let document = reader::read(&source.tree().map_err(reword_empty)?);
+        // It lives to the end, or the callers would be scattered over the holes that it leaves.
+        let tree = source.tree().map_err(reword_empty)?;
+        let document = reader::read(&tree);
         let compiler = Compiler {
             policy: Policy::default(),
             address_sets: Vec::new(),
             folder,
+            last_good,
             ids: HashSet::default(),
             role_sets: HashSet::default(),
         };
@@ -65,6 +70,7 @@ struct Compiler<'a> {
     policy: Policy,
     address_sets: Vec<Arc<AddressSet>>,
     folder: &'a Path,
+    last_good: Option<&'a Table>,
     ids: HashSet<String>,
     /// Apps with the same roles share the list, which keeps it in the processor's cache.
     role_sets: HashSet<Arc<[u32]>>,
@@ -81,9 +87,12 @@ impl Compiler<'_> {
         for Operation { methods, template } in public.0 {
             self.policy.routes.entry(&template).public |= methods;
         }
-        for (at, app) in apps.into_iter().enumerate() {
-            let (place, id) = (|| Place::new(format!("apps[{at}]")), app.id.0.clone());
-            self.add_app(app).map_err(|error| error.in_rule(&place(), Some(&id)))?;
+        // All at once, so that each lies next to its id in memory: a request reads both.
+        let callers = Vec::from_iter(apps.iter().map(caller));
+        self.policy.keys.reserve(apps.len());
+        for (at, (app, caller)) in apps.into_iter().zip(callers).enumerate() {
+            let place = || Place::new(format!("apps[{at}]"));
+            self.add_app(app, &caller).map_err(|it| it.in_rule(&place(), Some(&caller.id)))?;
         }
         for (at, rule) in addresses.into_iter().enumerate() {
             let place = Place::new(format!("addresses[{at}]"));
@@ -111,17 +120,15 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn add_app(&mut self, app: document::App) -> Result<(), RuleError> {
+    fn add_app(&mut self, app: document::App, caller: &Arc<Caller>) -> Result<(), RuleError> {
         let Text(id) = app.id;
         let is_plain = (1..=MAX_ID_BYTES).contains(&id.len())
             && id.trim() == id
             && !id.contains(char::is_control);
         ensure(is_plain, "id", "must be 1 to 256 bytes on one line, with no space around them")?;
-        ensure(self.ids.insert(id.clone()), "id", "an earlier app has this id")?;
+        ensure(self.ids.insert(id), "id", "an earlier app has this id")?;
 
         let roles = self.role_set(&app.roles.0).map_err(|error| error.in_field("roles"))?;
-        let attributes = app.attributes.into_iter().map(|(name, Text(value))| (name, value));
-        let caller = Arc::new(Caller { id, attributes: attributes.collect() });
         let listed = app.keys.into_iter().map(|key| match key {
             ShortOr::Short(Text(hash)) => ("keys", hash, None),
             ShortOr::Full(key) => ("keys", key.sha256.0, key.expires.map(|Text(at)| at.0)),
@@ -135,8 +142,10 @@ impl Compiler<'_> {
     }
 
     fn add_key(&mut self, hash: KeyHash, holder: Holder) -> Result<(), String> {
-        match self.policy.keys.insert(hash, holder) {
-            Some(other) => Err(format!("the app `{}` has this key already", other.caller.id)),
+        match self.policy.keys.replace(Key { hash, holder }) {
+            Some(other) => {
+                Err(format!("the app `{}` has this key already", other.holder.caller.id))
+            }
             None => Ok(()),
         }
     }
@@ -179,7 +188,8 @@ impl Compiler<'_> {
         if ranges.is_none() && files.is_none() {
             return Ok(None);
         }
-        let mut sets = Vec::from_iter(ranges.map(|it| self.add_set(it.0.into_iter().collect())));
+        let mut sets =
+            Vec::from_iter(ranges.map(|it| self.add_set(AddressSet::from_iter(it.0).into())));
         for file in files.unwrap_or_default().0 {
             sets.push(self.import(&file).map_err(|message| invalid(field, message))?);
         }
@@ -194,15 +204,28 @@ impl Compiler<'_> {
         if self.policy.imports.len() == MAX_IMPORTS {
             return Err(format!("the document imports more than {MAX_IMPORTS} files"));
         }
-        let number = self.add_set(AddressSet::read_list(&path)?);
+        let set = AddressSet::read_list(&path).map(Arc::new).or_else(|error| {
+            let kept = self
+                .last_good
+                .and_then(|it| Some(&it.address_sets[*it.policy.imports.get(&path)?]));
+            kept.inspect(|_| tracing::error!(error, "keeping the last good list"))
+                .cloned()
+                .ok_or(error)
+        })?;
+        let number = self.add_set(set);
         self.policy.imports.insert(path, number);
         Ok(number)
     }
 
-    fn add_set(&mut self, set: AddressSet) -> usize {
-        self.address_sets.push(set.into());
+    fn add_set(&mut self, set: Arc<AddressSet>) -> usize {
+        self.address_sets.push(set);
         self.address_sets.len() - 1
     }
+}
+
+fn caller(app: &document::App) -> Arc<Caller> {
+    let attributes = app.attributes.iter().map(|(name, Text(text))| (name.clone(), text.clone()));
+    Arc::new(Caller { attributes: attributes.collect(), id: app.id.0.clone() })
 }
 
 /// Spells out every combination of the values that a scope lists.

@@ -2,12 +2,14 @@
 
 mod compile;
 
+use std::borrow::Borrow;
+use std::hash::{Hash, Hasher};
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use sentinel_core::Caller;
 
 use crate::addresses::AddressSet;
@@ -26,7 +28,7 @@ pub(crate) struct Table {
 
 #[derive(Default)]
 pub(crate) struct Policy {
-    pub(crate) keys: HashMap<KeyHash, Holder>,
+    pub(crate) keys: HashSet<Key>,
     pub(crate) role_numbers: HashMap<String, u32>,
     /// By the role's number.
     scopes: Vec<Option<Arc<[Condition]>>>,
@@ -39,12 +41,39 @@ pub(crate) struct Policy {
     pub(crate) entries: usize,
 }
 
+/// Fills exactly one cache line. Keys are told apart by their hashes.
+#[repr(align(64))]
+pub(crate) struct Key {
+    hash: KeyHash,
+    pub(crate) holder: Holder,
+}
+
+impl Borrow<KeyHash> for Key {
+    #[inline]
+    fn borrow(&self) -> &KeyHash {
+        &self.hash
+    }
+}
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.hash.hash(state);
+    }
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        self.hash == other.hash
+    }
+}
+
+impl Eq for Key {}
+
 /// What a key stands for.
-#[derive(Clone)]
 pub(crate) struct Holder {
     pub(crate) caller: Arc<Caller>,
     pub(crate) roles: Arc<[u32]>,
-    /// In nanoseconds since the epoch, so that a key and its holder fill one cache line.
+    /// In nanoseconds since the epoch.
     expires: u64,
 }
 

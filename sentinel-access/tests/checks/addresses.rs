@@ -101,3 +101,19 @@ async fn an_edit_of_an_imported_list_takes_effect() {
         tokio::time::timeout(Duration::from_mins(1), denied).await.unwrap();
     }
 }
+
+#[tokio::test]
+async fn a_list_that_has_gone_bad_stays_as_it_was_and_holds_up_no_document() {
+    let (rig, folder) = (Rig::new("apps: []"), tempfile::tempdir().unwrap());
+    let [document, list] = ["access.yaml", "list.txt"].map(|name| folder.path().join(name));
+    fs::write(&document, IMPORTING).unwrap();
+    fs::write(&list, "10.0.0.1").unwrap();
+    let watch = rig.access.watch(&document).await.unwrap();
+
+    fs::write(&list, "404: Not Found").unwrap();
+    fs::write(&document, IMPORTING.replace("'*'", "/b")).unwrap();
+    let reloaded = watch.source().until(|sources| sources[0].version == 2);
+    tokio::time::timeout(Duration::from_mins(1), reloaded).await.unwrap();
+    assert_eq!(rig.refusal(&call("/a")), Some(Cause::MissingKey));
+    assert_eq!(rig.refusal(&call("/b").from("10.0.0.1")), Some(Cause::Address));
+}
