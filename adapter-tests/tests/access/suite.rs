@@ -138,6 +138,17 @@ async fn apps_of_one_company_share_its_limit() {
 }
 
 #[tokio::test]
+async fn an_attribute_picks_a_tier() {
+    let rig = Rig::new();
+    let limit = "{ rate: 1/s, key: origin, tiers: [{ attr: { company: acme }, scale: 2 }] }";
+    rig.sentinel
+        .load(format!("resources: [{{ match: /hello, limits: [{limit}] }}]").parse().unwrap());
+    let client = serve(&rig);
+    assert_eq!(client.statuses_with("x-api-key", &["shop-key"; 3]).await, [200, 200, 429]);
+    assert_eq!(client.statuses_with("x-api-key", &["ops-key"; 2]).await, [200, 429]);
+}
+
+#[tokio::test]
 async fn a_revoked_key_fails_on_the_next_call_after_the_reload() {
     let (rig, folder) = (Rig::new(), tempfile::tempdir().unwrap());
     let file = folder.path().join("access.yaml");

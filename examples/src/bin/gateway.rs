@@ -42,7 +42,7 @@ async fn app(GatewayFlags { upstream, audit, app }: GatewayFlags) -> Result {
     let sentinel = Sentinel::new();
     let watch = sentinel_datasource::watch(&sentinel, flags.rules_or("gateway.yaml")).await?;
     let _cluster = flags.join(&sentinel).await?;
-    let _admin = flags.admin.start(&sentinel, &watch).await?;
+    let admin = flags.admin.start(&sentinel, &watch).await?;
 
     // Dropping the audit, when this function returns, writes what is left in its spool.
     let audit = audit.map(|file| {
@@ -52,6 +52,7 @@ async fn app(GatewayFlags { upstream, audit, app }: GatewayFlags) -> Result {
     let audit = audit.transpose()?;
     let builder = audit.iter().fold(Access::builder(&sentinel).gateway(), Builder::audit);
     let (access, _access_watch) = flags.access(access, builder).await?;
+    admin.iter().zip(&access).for_each(|(it, access)| it.admin.report_bans(access));
 
     let client = ServiceBuilder::new()
         .layer(ResourceLayer::new(sentinel.resource("upstream")).http())

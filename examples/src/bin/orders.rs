@@ -25,9 +25,12 @@ fn main() -> std::process::ExitCode {
 
 async fn app(AppFlags { access: source, common: flags }: AppFlags) -> Result {
     let sentinel = Sentinel::new();
-    let _watch = sentinel_datasource::watch(&sentinel, flags.rules_or("app.yaml")).await?;
+    let watch = sentinel_datasource::watch(&sentinel, flags.rules_or("app.yaml")).await?;
+    let _cluster = flags.join(&sentinel).await?;
+    let admin = flags.admin.start(&sentinel, &watch).await?;
     let access = Access::builder(&sentinel).trust_proxies(flags.trusted_proxy.clone()).build();
     let _access_watch = access.watch(source.as_deref().unwrap_or(ACCESS)).await?;
+    admin.iter().for_each(|it| it.admin.report_bans(&access));
 
     let database = Connection::open_in_memory()?;
     database.execute_batch(SETUP)?;
