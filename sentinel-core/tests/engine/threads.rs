@@ -116,3 +116,19 @@ fn on_the_system_clock_no_span_of_the_period_exceeds_the_limit() {
         assert!(candidates.filter(|(_, after)| *after < end).count() <= LIMIT);
     }
 }
+
+/// Only on the system's clock does the caller's own code admit calls without the plan.
+#[test]
+fn the_inlined_paths_are_exact_and_counted() {
+    for limit in ["rate: 30000/day", "rate: 10000/100d, burst: 0, key: 'arg:0'"] {
+        let sentinel = Sentinel::new();
+        sentinel.load(policy(&format!("{{ {limit} }}")).parse().unwrap());
+        let resource = sentinel.resource("a");
+        let keys = || ["x", "y", "z"].into_iter().cycle().take(20_000);
+        let passes = || keys().flat_map(|key| resource.prepare().args(&[&key]).try_enter()).count();
+        assert_eq!(together(4, passes).iter().sum::<usize>(), 30_000, "{limit}");
+        let stats = resource.stats();
+        assert_eq!((stats.succeeded, stats.blocked(), stats.in_flight), (30_000, 50_000, 0));
+        assert_eq!(resource.rule_stats()[0].blocked, 50_000);
+    }
+}

@@ -27,7 +27,9 @@ struct Case {
     bare: Option<Contestant<'static>>,
 }
 
-const CASES: [(&str, fn() -> Case); 16] = [
+type SetUp = fn() -> Case;
+
+const CASES: [(&str, SetUp); 16] = [
     ("rate", engine::rate),
     ("keyed", engine::keyed),
     ("full", engine::full),
