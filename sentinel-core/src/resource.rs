@@ -100,14 +100,16 @@ impl fmt::Debug for Resource {
 
 pub(crate) struct Node {
     engine: Arc<Engine>,
-    views: ThreadLocal<Box<RefCell<View>>>,
+    views: ThreadLocal<Box<Line>>,
     name: SmolStr,
     meter: Arc<Meter>,
     planner: Mutex<Planner>,
 }
 
-/// All that a call needs, in memory that only its own thread writes.
 #[repr(align(64))]
+struct Line(RefCell<View>);
+
+/// All that a call needs, in memory that only its own thread writes.
 struct View {
     /// A plan that time can outdate has none that is ever current, so it is checked at each call.
     generation: u64,
@@ -165,15 +167,15 @@ impl Node {
 
     #[inline(always)]
     fn view(&self) -> Ref<'_, View> {
-        let view = self.views.get().and_then(|view| view.try_borrow().ok());
+        let view = self.views.get().and_then(|line| line.0.try_borrow().ok());
         let current = view.filter(|view| view.generation == self.engine.generation());
         current.unwrap_or_else(|| self.renew_view().borrow())
     }
 
     #[cold]
     fn renew_view(&self) -> &RefCell<View> {
-        let Some(view) = self.views.get() else {
-            return self.views.get_or(|| Box::new(self.new_view(self.meter.lane()).into()));
+        let Some(Line(view)) = self.views.get().map(Box::as_ref) else {
+            return &self.views.get_or(|| Line(self.new_view(self.meter.lane()).into()).into()).0;
         };
         // A key closure that enters this same resource finds the view in use, and keeps it.
         if let Ok(mut view) = view.try_borrow_mut()

@@ -180,8 +180,13 @@ impl Sentinel {
         let _one_at_a_time = self.0.loading.lock();
         if let Some(rulebook) = change(&engine.rulebook.load_full()) {
             let generation = rulebook.generation;
-            engine.rulebook.store(Arc::new(rulebook));
+            let old = engine.rulebook.swap(Arc::new(rulebook));
             engine.generation.store(generation, Release);
+            // Freeing many rules takes milliseconds, which a call that is still reading them should
+            // not be left with.
+            (0..1000)
+                .take_while(|_| Arc::strong_count(&old) > 1)
+                .for_each(|_| std::thread::yield_now());
         }
     }
 }

@@ -15,13 +15,14 @@ use sentinel_core::Sentinel;
 const BUCKET: &str = "rate: 1000000/1000d, algorithm: token_bucket";
 
 fn main() {
+    // First, as the rest leaves the heap in pieces.
+    loading();
     println!(
         "{:<10} {:>9} {:>12} {:>8} {:>11}",
         "of", "count", "governor ns", "ours ns", "bytes each"
     );
     [10, 1_000, 100_000].into_iter().for_each(resources);
     [1_000, 10_000, 100_000, 1_000_000].into_iter().for_each(keys);
-    loading();
     idling();
 }
 

@@ -100,6 +100,7 @@ pub(super) struct Books<'a, L: Limiter> {
 impl<S> Ledger<S> {
     pub(super) fn open_lease(&mut self) -> Arc<Lease> {
         let lease = Arc::<Lease>::default();
+        self.leases.reserve_exact(1);
         self.leases.push(lease.clone());
         lease
     }

@@ -144,9 +144,10 @@ impl LimitGates<'_> {
             };
             return Vec::from_iter(role.map(gate));
         };
-        let ramp = Ramp::new(rate.count, warm_up, self.engine.cold_factor, self.state.ramp.get());
+        let [coldness, passes] = ["coldness", "passes"].map(|it| self.state.part(it, self.limit));
+        let ramp = Ramp::new(rate.count, warm_up, self.engine.cold_factor, coldness.main.get());
         let meter = RampMeter(ramp.clone());
-        let meter = self.store(meter, self.keying(true), self.role, &self.state.meter, |_| None);
+        let meter = self.store(meter, self.keying(true), self.role, &passes.main, |_| None);
         let warming = Warming { ramp, limiter_at };
         let limiter = role.map(|role| self.store(warming, keying, role, state, |_| None));
         [meter].into_iter().chain(limiter).collect()

@@ -79,7 +79,14 @@ struct Step {
     when: Box<[Condition]>,
     cause: Arc<Cause>,
     unit: Option<Unit>,
-    tally: OnceLock<Arc<Tally>>,
+    own: OnceLock<Box<Own>>,
+}
+
+/// What a thread needs of a step once it has something to count.
+struct Own {
+    /// A copy, so that blocks touch no shared reference count.
+    cause: Arc<Cause>,
+    tally: Arc<Tally>,
 }
 
 impl Step {
@@ -117,9 +124,9 @@ impl Blueprint {
         let steps = self.steps.iter().map(|step| Step {
             gate: step.gate.for_thread().unwrap_or_else(|| step.gate.clone()),
             when: step.when.clone(),
-            cause: Arc::new(Cause::clone(&step.cause)),
+            cause: step.cause.clone(),
             unit: step.unit,
-            tally: OnceLock::new(),
+            own: OnceLock::new(),
         });
         let steps: Box<[_]> = steps.collect();
         Plan {
@@ -245,8 +252,9 @@ impl Plan {
     #[inline]
     pub(crate) fn refuse(&self, step: u32, refusal: Refusal) -> Blocked {
         let (step, at_home) = (&self.steps[step as usize], self.lane.is_home());
-        let (blocked, tally) = (refusal.by(&step.cause), self.tally(step));
-        self.lane.block(at_home, step.cause.reason);
+        let Own { cause, tally } = self.own(step);
+        let blocked = refusal.by(cause);
+        self.lane.block(at_home, cause.reason);
         tally.blocked.add(at_home, 1);
         blocked.key().inspect(|key| tally.note_key(key));
         note_refusal();
@@ -254,12 +262,13 @@ impl Plan {
     }
 
     pub(crate) fn count_in_cohort(&self, receipt: &Receipt, call: &Completion) {
-        self.tally(&self.steps[receipt.step as usize]).complete(receipt.key == 1, call);
+        self.own(&self.steps[receipt.step as usize]).tally.complete(receipt.key == 1, call);
     }
 
     #[inline]
-    fn tally<'a>(&self, step: &'a Step) -> &'a Tally {
-        step.tally.get_or_init(|| self.lane.tallies.of(&step.cause))
+    fn own<'a>(&self, step: &'a Step) -> &'a Own {
+        let cause = || Cause::clone(&step.cause).into();
+        step.own.get_or_init(|| Own { cause: cause(), tally: self.lane.tally(&step.cause) }.into())
     }
 
     pub(crate) fn quotas(&self, subject: Subject<'_>) -> Vec<Quota> {

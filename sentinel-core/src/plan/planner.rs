@@ -65,6 +65,7 @@ impl Planner {
         let Calendar { now, next_change } = draft.calendar;
         draft.plan.valid_until =
             next_change.map(|change| engine.clock.after_wall_time(change.saturating_sub(now)));
+        draft.own_states.shrink_to_fit();
         self.own_states = draft.inherited.and(Some(draft.own_states));
         self.plan.insert(Arc::new(draft.plan)).clone()
     }
@@ -273,7 +274,7 @@ impl Draft<'_> {
             cause,
             when: when.into(),
             unit: None,
-            tally: OnceLock::new(),
+            own: OnceLock::new(),
         });
     }
 }

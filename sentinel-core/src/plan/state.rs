@@ -12,12 +12,9 @@ use crate::rules::{Algorithm, KeySource, Limit};
 #[derive(Default)]
 pub(super) struct RuleState {
     pub(super) main: AnyState,
-    /// The rest of a warm-up.
-    pub(super) ramp: AnyState,
-    pub(super) meter: AnyState,
     /// Whether the resource that the rule is `related` to has been entered.
     pub(super) related_entered: AtomicBool,
-    /// The states of tiers and of the members of `all`.
+    /// The states of tiers, of the members of `all` and of the rest of a warm-up.
     parts: Mutex<Vec<(String, Shape, Arc<RuleState>)>>,
 }
 

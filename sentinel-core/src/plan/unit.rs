@@ -1,6 +1,6 @@
 //! Steps that decide together, for a rule whose gates do not simply each have a veto.
 
-use super::Plan;
+use super::{Own, Plan};
 use crate::gate::{Attempt, Refusal};
 use crate::held::Held;
 
@@ -42,10 +42,9 @@ impl Plan {
             }
         }
         if let Err(refusal) = verdict {
-            let step = &self.steps[first as usize];
-            let tally = self.tally(step);
+            let Own { cause, tally } = self.own(&self.steps[first as usize]);
             tally.would_block.add(true, 1);
-            refusal.by(&step.cause).key().inspect(|key| tally.note_key(key));
+            refusal.by(cause).key().inspect(|key| tally.note_key(key));
         }
         Ok(())
     }

@@ -2,16 +2,17 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::histogram::{BUCKETS, bucket_of};
 use super::tally::Tallies;
-use super::{Latencies, Stats, note};
+use super::{Latencies, RuleStats, Stats, Tally, note};
+use crate::blocked::Cause;
 use crate::clock::Nanos;
 use crate::{Context, Outcome, Reason};
 
@@ -21,9 +22,15 @@ use crate::{Context, Outcome, Reason};
 pub(crate) struct Lane {
     owner: AtomicU64,
     at_home: Counters,
-    pub(crate) tallies: Tallies,
+    rare: OnceLock<Box<Rare>>,
+}
+
+/// What many lanes never need.
+#[derive(Debug, Default)]
+struct Rare {
     /// For calls that end on another thread.
     abroad: Counters,
+    tallies: Tallies,
     entrances: Mutex<Vec<String>>,
 }
 
@@ -88,8 +95,10 @@ impl Lane {
     }
 
     pub(super) fn retire(&'static self) {
-        self.tallies.clear();
-        self.entrances.lock().clear();
+        if let Some(rare) = self.rare.get() {
+            rare.tallies.clear();
+            rare.entrances.lock().clear();
+        }
         RETIRED.lock().push_back(self);
     }
 
@@ -109,7 +118,7 @@ impl Lane {
     }
 
     pub(crate) fn pass_anywhere(&self) {
-        add(&self.abroad.passed, false, 1);
+        add(&self.rare().abroad.passed, false, 1);
     }
 
     #[inline]
@@ -144,17 +153,32 @@ impl Lane {
         }
         self.owner.store(THREAD.get(), Relaxed);
         Context::with_current(|context| {
-            context.entrance().inspect(|entrance| note(&mut self.entrances.lock(), entrance));
+            context
+                .entrance()
+                .inspect(|entrance| note(&mut self.rare().entrances.lock(), entrance));
         });
     }
 
     #[inline]
     fn half(&self, at_home: bool) -> &Counters {
-        if at_home { &self.at_home } else { &self.abroad }
+        if at_home { &self.at_home } else { &self.rare().abroad }
+    }
+
+    #[inline]
+    fn rare(&self) -> &Rare {
+        self.rare.get_or_init(Box::default)
+    }
+
+    pub(crate) fn tally(&self, cause: &Cause) -> Arc<Tally> {
+        self.rare().tallies.of(cause)
+    }
+
+    pub(super) fn add_rules(&self, rules: &mut Vec<RuleStats>) {
+        self.rare.get().inspect(|rare| rare.tallies.add_to(rules));
     }
 
     fn halves(&self) -> impl Iterator<Item = &Counters> {
-        [&self.at_home, &self.abroad].into_iter()
+        [&self.at_home].into_iter().chain(self.rare.get().map(|rare| &rare.abroad))
     }
 
     fn sum(&self, counter: impl Fn(&Counters) -> &AtomicU64) -> u64 {
@@ -177,7 +201,9 @@ impl Lane {
         for (reason, total) in stats.blocked.iter_mut().enumerate() {
             *total += self.sum(|it| &it.blocked[reason]);
         }
-        self.entrances.lock().iter().for_each(|entrance| note(&mut stats.entrances, entrance));
+        if let Some(rare) = self.rare.get() {
+            rare.entrances.lock().iter().for_each(|entrance| note(&mut stats.entrances, entrance));
+        }
         // The next call claims the lane anew and notes its entrance, which costs the other calls
         // nothing. Until then its own thread counts as a stranger, which is always safe.
         self.owner.store(0, Relaxed);

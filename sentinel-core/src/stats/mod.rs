@@ -108,7 +108,11 @@ impl Meter {
 
     /// A lane for the calling thread to keep.
     pub(crate) fn lane(&self) -> &'static Lane {
-        let new = || *self.lanes.lock().push_mut(Lane::new());
+        let new = || {
+            let mut lanes = self.lanes.lock();
+            lanes.reserve_exact(1);
+            *lanes.push_mut(Lane::new())
+        };
         self.by_thread.as_ref().map_or_else(new, |lanes| *lanes.get_or(new))
     }
 
@@ -121,7 +125,7 @@ impl Meter {
     }
 
     pub(crate) fn rules(&self) -> Vec<RuleStats> {
-        self.sum(|lane, rules| lane.tallies.add_to(rules))
+        self.sum(Lane::add_rules)
     }
 
     fn sum<T: Default>(&self, add: impl Fn(&Lane, &mut T)) -> T {

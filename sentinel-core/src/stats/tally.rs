@@ -62,7 +62,7 @@ impl std::fmt::Debug for RuleStats {
 /// One lane's share of a [`RuleStats`].
 #[derive(Debug)]
 pub(crate) struct Tally {
-    cause: Arc<Cause>,
+    cause: Cause,
     pub(crate) blocked: Count,
     pub(crate) would_block: Count,
     /// One key per reading is kept, so a flood of blocks copies none.
@@ -112,7 +112,7 @@ pub(crate) struct Tallies(Mutex<Vec<Arc<Tally>>>);
 
 impl Tallies {
     #[cold]
-    pub(crate) fn of(&self, cause: &Arc<Cause>) -> Arc<Tally> {
+    pub(crate) fn of(&self, cause: &Cause) -> Arc<Tally> {
         let mut tallies = self.0.lock();
         if let Some(known) =
             tallies.iter().find(|it| it.is_of(cause.reason, &cause.source, &cause.rule))
