@@ -9,6 +9,7 @@ use arc_swap::ArcSwap;
 use sentinel_core::cluster::{Allowance, Answer, Demand, Grant, Stock};
 use sentinel_core::rules::{Limit, Rate};
 use tokio::task::JoinSet;
+use tokio::task::coop::unconstrained;
 use tokio::time::Instant;
 
 use super::lease::{Desk, TICK, refill};
@@ -65,7 +66,9 @@ impl Allowance for Handle {
                 // The client's runtime keeps the time, so any thread can await this.
                 Grant::Later(Box::pin(async move {
                     let asking = account.clone().ask(key.clone(), count, waiter);
-                    let answer = account.link.runtime.spawn(asking).await.ok().flatten();
+                    // A task that blocks on this never yields, so its budget would never come back.
+                    let answer = unconstrained(account.link.runtime.spawn(asking)).await;
+                    let answer = answer.ok().flatten();
                     answer.unwrap_or_else(|| account.fall_back(key.as_deref(), count))
                 }))
             }

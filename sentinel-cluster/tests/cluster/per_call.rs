@@ -147,3 +147,16 @@ async fn a_thread_with_no_runtime_is_answered_and_outlives_the_client() {
     });
     assert_eq!(passed.await.unwrap(), ((2, 2), 1));
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_task_that_blocks_on_many_answers_gets_them_all() {
+    let (mut rig, sentinel) = (Rig::new(), Sentinel::new());
+    rig.mock(|ask| match ask {
+        Ask::Ping { .. } => Some(Reply::Ping { code: Code::OK, nodes: Some(1) }),
+        _ => Some(Reply::Flow(Code::OK.into())),
+    });
+    sentinel.load(policy("{ rate: 1/h, cluster: true }"));
+    let address = format!("{}#request_timeout=60s", rig.address);
+    let _client = sentinel_cluster::join(&sentinel, &address).await.unwrap();
+    assert!((0..500).all(|_| sentinel.prepare("a").enter_blocking().is_ok()));
+}
