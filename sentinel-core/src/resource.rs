@@ -144,7 +144,11 @@ impl Node {
         view.lane.occupy();
         let now = if let Needs::Plan = view.needs { view.plan.time() } else { clock::recent() };
         let passed = match &view.needs {
-            Needs::Lease(lease) => lease.take(now, count),
+            Needs::Lease(lease) if lease.take(now, count) => true,
+            Needs::Lease(lease) => match lease.standing_refusal(now, describe().1) {
+                Some(refusal) => return Err(view.plan.refuse(0, refusal)),
+                None => false,
+            },
             Needs::Nothing => true,
             Needs::Key(at, gate) if sampler::skips(now) => {
                 let verdict = at.take(&**gate, &describe());

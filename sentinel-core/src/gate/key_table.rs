@@ -163,8 +163,8 @@ impl<S: Default> KeyTable<S> {
         self.sets.push(Line(Mutex::new(moved)));
     }
 
-    #[cfg(test)]
-    pub(super) fn len(&self) -> usize {
+    #[cfg(all(test, not(sentinel_loom)))]
+    fn len(&self) -> usize {
         self.sets.iter().map(|set| set.0.lock().len()).sum()
     }
 }
@@ -175,12 +175,15 @@ impl<S: Default> Locked<'_, S> {
         self.set.find(self.fingerprint).map(|(_, state)| state)
     }
 
-    /// Makes the key outlast those that have spent as much but have not been refused.
-    #[inline(never)]
-    pub(super) fn mark_refused(mut self) {
-        if let Some((tag, _)) = self.set.find(self.fingerprint) {
-            *tag |= REFUSED;
-        }
+    /// Has `decide` work on the key's state, if there is one. A key that it refuses will outlast
+    /// those that have spent as much.
+    #[inline(always)]
+    pub(super) fn decide<T, E>(
+        &mut self,
+        decide: impl FnOnce(&mut S) -> Result<T, E>,
+    ) -> Option<Result<T, E>> {
+        let (tag, state) = self.set.find(self.fingerprint)?;
+        Some(decide(state).inspect_err(|_| *tag |= REFUSED))
     }
 
     /// Adds the key, dropping keys that are worth nothing and, if the table is full, the one that

@@ -73,10 +73,10 @@ impl<L: Limiter> Keyed<L> {
         let limiter = self.limiter_for(fingerprint);
         let mut set = self.keys.table.lock(fingerprint);
         let now = time_to_decide::<L>(&self.clock);
-        let retry_at = match set.get().map(|state| limiter.take(state, now, ask)) {
+        let retry_at = match set.decide(|state| limiter.take(state, now, ask)) {
             Some(Ok(start)) => return Ok((fingerprint, now, start)),
             Some(Err(retry_at)) => {
-                set.mark_refused();
+                drop(set);
                 retry_at
             }
             None => match self.admit_new(set, limiter, now, ask) {

@@ -96,6 +96,19 @@ impl Step {
     }
 }
 
+/// Hands back whatever is left in the attempt, after a refusal or a panic in a key's closure.
+struct Undoing<'a>(&'a Plan, Attempt<'a>);
+
+impl Drop for Undoing<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let Self(plan, attempt) = self;
+        if let Some(held) = attempt.held.get_mut() {
+            held.undo(Mark::default(), plan, attempt.ask.count);
+        }
+    }
+}
+
 impl Blueprint {
     fn empty(generation: u64, engine: &Engine, resource: &SmolStr) -> Self {
         Self {
@@ -219,33 +232,31 @@ impl Plan {
         {
             self.blueprint.report_keys(subject, weight);
         }
-        let mut attempt = Attempt::new(subject, *ask, now);
+        let Undoing(_, attempt) = &mut Undoing(self, Attempt::new(subject, *ask, now));
         let mut tier = None;
         while let Some(step) = self.steps.get(attempt.step as usize) {
             attempt.may_undo = attempt.step as usize + 1 < self.steps.len();
             let verdict = match step.unit {
                 _ if !step.applies_to(subject, &mut tier) => Ok(()),
-                None => step.gate.admit(&mut attempt),
-                Some(unit) => self.admit_unit(unit, &mut attempt),
+                None => step.gate.admit(attempt),
+                Some(unit) => self.admit_unit(unit, attempt),
             };
             if let Err(refusal) = verdict {
-                if let Some(held) = attempt.held.get_mut() {
-                    held.undo(Mark::default(), self, ask.count);
-                }
                 return Err(self.refuse(attempt.step, refusal));
             }
             attempt.step += 1;
         }
+        let mut kept = attempt.held.take();
         if !attempt.must_hold && !self.times_calls {
             self.lane.pass();
             return Ok(Recycled::NONE);
         }
-        let held = Held::open(&mut attempt.held);
+        let held = Held::open(&mut kept);
         held.bind(self, ask.count, attempt.wait);
         if held.questions.get_mut().is_empty() {
             self.lane.pass();
         }
-        Ok(attempt.held)
+        Ok(kept)
     }
 
     /// Counts a step's refusal.

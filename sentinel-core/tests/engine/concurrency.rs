@@ -46,3 +46,19 @@ fn an_entry_can_end_on_another_thread() {
     let stats = rig.sentinel.resource("a").stats();
     assert_eq!((stats.failed, stats.in_flight, rig.passes("a", 1)), (1, 0, 1));
 }
+
+#[test]
+fn a_key_that_panics_gives_back_what_earlier_rules_took() {
+    struct Broken;
+
+    impl sentinel_core::Key for Broken {
+        fn values(&self, _: &mut dyn FnMut(&str)) {
+            panic!("in a key");
+        }
+    }
+
+    let rig = limited("{ concurrency: 1, key: origin }, { rate: 9/s, key: 'arg:0' }");
+    let call = || rig.sentinel.prepare("a").args(&[&Broken]).try_enter();
+    assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(call)).is_err());
+    assert_eq!(rig.passes("a", 2), 2);
+}
