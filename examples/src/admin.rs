@@ -2,7 +2,8 @@
 
 use std::net::SocketAddr;
 
-use sentinel_admin::{Admin, Dashboard, Heartbeat, HotKeys, IpNet, Server};
+use sentinel_admin::{Admin, Builder, Dashboard, Heartbeat, HotKeys, IpNet, Server};
+use sentinel_cluster::Client;
 use sentinel_core::Sentinel;
 use sentinel_datasource::Watch;
 
@@ -33,13 +34,19 @@ pub struct Serving {
 
 impl AdminFlags {
     /// Serves the endpoints, if they were asked for.
-    pub async fn start(&self, sentinel: &Sentinel, watch: &Watch) -> Result<Option<Serving>> {
+    pub async fn start(
+        &self,
+        sentinel: &Sentinel,
+        watch: &Watch,
+        cluster: Option<&Client>,
+    ) -> Result<Option<Serving>> {
         let Some(address) = self.admin else { return Ok(None) };
         let secret = |name| std::env::var(name).unwrap_or_default();
         let builder = Admin::builder(sentinel)
             .token(secret("SENTINEL_ADMIN_TOKEN"))
             .sources(watch)
             .hot_keys(HotKeys::suggest());
+        let builder = cluster.into_iter().fold(builder, Builder::cluster);
         let admin = self.admin_allow.iter().fold(builder, |it, &peer| it.allow(peer)).build();
         let server = (admin.serve(address).await)
             .map_err(|error| format!("cannot listen on {address}: {error}; try another --admin"))?;

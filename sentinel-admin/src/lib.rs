@@ -22,11 +22,14 @@
 //!
 //! - `heartbeat` (default): registers the app with a dashboard or the console.
 //! - `access`: reports the bans of `sentinel-access`.
+//! - `cluster`: reports the status of a `sentinel-cluster` node.
 
 mod admin;
 #[cfg(feature = "access")]
 mod bans;
 mod builder;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod editor;
 mod events;
 #[cfg(feature = "heartbeat")]

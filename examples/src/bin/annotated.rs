@@ -32,8 +32,8 @@ fn main() -> std::process::ExitCode {
     sentinel_examples::run(async |flags: Flags| {
         let rules = flags.rules_or("annotated.yaml");
         let watch = sentinel_datasource::watch(Sentinel::global(), rules).await?;
-        let _cluster = flags.join(Sentinel::global()).await?;
-        let _admin = flags.admin.start(Sentinel::global(), &watch).await?;
+        let cluster = flags.join(Sentinel::global()).await?;
+        let _admin = flags.admin.start(Sentinel::global(), &watch, cluster.as_ref()).await?;
         flags
             .serve(Router::new().route("/users/{id}", get(get_user)), Some("/users/{13,7,7,7}"))
             .await

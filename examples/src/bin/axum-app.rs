@@ -17,8 +17,8 @@ fn main() -> std::process::ExitCode {
 async fn app(AppFlags { access, common: flags }: AppFlags) -> Result {
     let sentinel = Sentinel::new();
     let watch = sentinel_datasource::watch(&sentinel, flags.rules_or("app.yaml")).await?;
-    let _cluster = flags.join(&sentinel).await?;
-    let admin = flags.admin.start(&sentinel, &watch).await?;
+    let cluster = flags.join(&sentinel).await?;
+    let admin = flags.admin.start(&sentinel, &watch, cluster.as_ref()).await?;
     let (access, _access_watch) = flags.access(access, Access::builder(&sentinel)).await?;
     admin.iter().zip(&access).for_each(|(it, access)| it.admin.report_bans(access));
 

@@ -41,8 +41,8 @@ async fn app(GatewayFlags { upstream, audit, app }: GatewayFlags) -> Result {
     let AppFlags { access, common: flags } = app;
     let sentinel = Sentinel::new();
     let watch = sentinel_datasource::watch(&sentinel, flags.rules_or("gateway.yaml")).await?;
-    let _cluster = flags.join(&sentinel).await?;
-    let admin = flags.admin.start(&sentinel, &watch).await?;
+    let cluster = flags.join(&sentinel).await?;
+    let admin = flags.admin.start(&sentinel, &watch, cluster.as_ref()).await?;
 
     // Dropping the audit, when this function returns, writes what is left in its spool.
     let audit = audit.map(|file| {

@@ -13,8 +13,8 @@ fn main() -> std::process::ExitCode {
 async fn app(flags: Flags) -> Result {
     let sentinel = Sentinel::new();
     let watch = sentinel_datasource::watch(&sentinel, flags.rules_or("grpc.yaml")).await?;
-    let _cluster = flags.join(&sentinel).await?;
-    let _admin = flags.admin.start(&sentinel, &watch).await?;
+    let cluster = flags.join(&sentinel).await?;
+    let _admin = flags.admin.start(&sentinel, &watch, cluster.as_ref()).await?;
 
     let options = Options::new().trust_proxies(flags.trusted_proxy.clone());
     let (_reporter, health) = tonic_health::server::health_reporter();

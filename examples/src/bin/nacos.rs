@@ -27,8 +27,8 @@ async fn app(NacosFlags { nacos, common: flags }: NacosFlags) -> Result {
     let sentinel = Sentinel::new();
     let sources = Sources::new(format!("nacos://{nacos}#app=demo")).and(flags.rules.clone());
     let watch = sentinel_datasource::watch(&sentinel, sources).await?;
-    let _cluster = flags.join(&sentinel).await?;
-    let _admin = flags.admin.start(&sentinel, &watch).await?;
+    let cluster = flags.join(&sentinel).await?;
+    let _admin = flags.admin.start(&sentinel, &watch, cluster.as_ref()).await?;
 
     let app = Router::new().route("/hello", get(async || "hello"));
     flags.serve(app.layer(SentinelLayer::new(&sentinel)), None).await

@@ -26,8 +26,8 @@ fn main() -> std::process::ExitCode {
 async fn app(AppFlags { access: source, common: flags }: AppFlags) -> Result {
     let sentinel = Sentinel::new();
     let watch = sentinel_datasource::watch(&sentinel, flags.rules_or("app.yaml")).await?;
-    let _cluster = flags.join(&sentinel).await?;
-    let admin = flags.admin.start(&sentinel, &watch).await?;
+    let cluster = flags.join(&sentinel).await?;
+    let admin = flags.admin.start(&sentinel, &watch, cluster.as_ref()).await?;
     let access = Access::builder(&sentinel).trust_proxies(flags.trusted_proxy.clone()).build();
     let _access_watch = access.watch(source.as_deref().unwrap_or(ACCESS)).await?;
     admin.iter().for_each(|it| it.admin.report_bans(&access));

@@ -1,6 +1,8 @@
 //! The admin crate from the outside, on a manual clock.
 
 mod access;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod counts;
 mod dashboard;
 mod editing;
