@@ -1,6 +1,7 @@
 //! A call about to be made, and the ways to ask for its admission.
 
 use std::fmt;
+use std::sync::Arc;
 #[cfg(feature = "tokio")]
 use std::{future::poll_fn, pin::pin};
 
@@ -8,7 +9,7 @@ use crate::context::overwrite;
 use crate::key::Subject;
 use crate::limiter::Ask;
 use crate::resource::Node;
-use crate::{Admission, Blocked, Context, Entry, Key, Quota, Request, Sentinel};
+use crate::{Admission, Blocked, Context, Entry, Key, LoadedFallback, Quota, Request, Sentinel};
 #[cfg(feature = "tokio")]
 use crate::{CallError, Outcome, TimedOut};
 
@@ -181,6 +182,15 @@ impl<'a> Call<'a> {
         match self.target {
             Target::Resolved(node) => quotas(node),
             Target::Named(sentinel, name) => sentinel.with_node(name, quotas),
+        }
+    }
+
+    /// The policy's fallbacks for this call, in the order in which to try them.
+    pub fn fallback(self, request: Option<&dyn Request>) -> Vec<Arc<LoadedFallback>> {
+        let find = |node: &Node| node.fallbacks(self.subject(request));
+        match self.target {
+            Target::Resolved(node) => find(node),
+            Target::Named(sentinel, name) => sentinel.with_node(name, find),
         }
     }
 

@@ -70,7 +70,7 @@ pub use self::context::{Caller, Context, Scoped};
 pub use self::entry::Entry;
 pub use self::key::{Key, Request};
 pub use self::outcome::Outcome;
-pub use self::plan::Patterns;
+pub use self::plan::{LoadedFallback, Patterns};
 pub use self::resource::Resource;
 pub use self::sentinel::{Builder, GlobalInUse, Sentinel};
 pub use self::stats::{Cohort, KeySample, Latencies, RuleStats, Stats};

@@ -18,7 +18,9 @@ use crate::plan::{Blueprint, Needs, Plan, Planner};
 use crate::recycled::Recycled;
 use crate::sentinel::Engine;
 use crate::stats::{Lane, Meter, sampler};
-use crate::{Blocked, Call, CircuitBreaker, Entry, Latencies, Quota, RuleStats, Stats};
+use crate::{
+    Blocked, Call, CircuitBreaker, Entry, Latencies, LoadedFallback, Quota, RuleStats, Stats,
+};
 
 /// A resource, resolved once to be entered many times. It follows rule changes, and clones are the
 /// same resource.
@@ -167,6 +169,12 @@ impl Node {
 
     pub(crate) fn quotas(&self, subject: Subject<'_>) -> Vec<Quota> {
         self.view().plan.quotas(subject)
+    }
+
+    pub(crate) fn fallbacks(&self, subject: Subject<'_>) -> Vec<Arc<LoadedFallback>> {
+        // Rules that are replaced just now take their fallbacks with them.
+        let find = || self.view().plan.fallbacks(subject);
+        find().or_else(find).unwrap_or_default()
     }
 
     #[inline(always)]

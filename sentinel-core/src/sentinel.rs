@@ -1,8 +1,8 @@
 //! An instance of the engine.
 
 use std::fmt;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -56,6 +56,7 @@ pub(crate) type KeyListeners = Listeners<dyn Fn(&KeySample<'_>) + Send + Sync>;
 pub(crate) struct Engine {
     /// The rulebook's, where a call can check it with one load.
     generation: AtomicU64,
+    has_timeouts_or_fallbacks: AtomicBool,
     pub(crate) clock: Clock,
     pub(crate) rulebook: ArcSwap<Rulebook>,
     pub(crate) listeners: Arc<breaker::Listeners>,
@@ -127,6 +128,12 @@ impl Sentinel {
         self.0.engine.generation()
     }
 
+    /// Whether [`Entry::timeout`](crate::Entry::timeout) or [`Call::fallback`] is worth asking.
+    #[inline]
+    pub fn has_timeouts_or_fallbacks(&self) -> bool {
+        self.0.engine.has_timeouts_or_fallbacks.load(Relaxed)
+    }
+
     /// Resolves a resource. It needs no rule and no declaration.
     pub fn resource(&self, name: &str) -> Resource {
         self.0.resources.with(&self.0.engine, name, |node| Resource(node.clone()))
@@ -180,6 +187,7 @@ impl Sentinel {
         let _one_at_a_time = self.0.loading.lock();
         if let Some(rulebook) = change(&engine.rulebook.load_full()) {
             let generation = rulebook.generation;
+            engine.has_timeouts_or_fallbacks.store(rulebook.has_timeouts_or_fallbacks(), Relaxed);
             let old = engine.rulebook.swap(Arc::new(rulebook));
             engine.generation.store(generation, Release);
             // Freeing many rules takes milliseconds, which a call that is still reading them should
@@ -256,6 +264,7 @@ impl Builder {
         });
         let engine = Arc::new(Engine {
             generation: AtomicU64::new(0),
+            has_timeouts_or_fallbacks: AtomicBool::new(false),
             clock: Clock::new(self.clock),
             rulebook: ArcSwap::default(),
             listeners: Arc::default(),

@@ -2,6 +2,7 @@
 
 mod canary;
 mod condition;
+mod fallback;
 mod gates;
 mod limits;
 mod patterns;
@@ -21,6 +22,7 @@ use std::time::Duration;
 use smol_str::SmolStr;
 
 use self::condition::{Condition, LastTier};
+pub use self::fallback::LoadedFallback;
 pub use self::patterns::Patterns;
 pub(crate) use self::planner::Planner;
 pub(crate) use self::rulebook::Rulebook;
@@ -55,6 +57,7 @@ pub(crate) struct Blueprint {
     /// Whether calls cannot be timed by the coarse clock, as where a step judges latency.
     times_calls: bool,
     pub(crate) breakers: Vec<CircuitBreaker>,
+    fallbacks: Vec<fallback::Choice>,
     /// The limits that measure this resource's traffic.
     related: Vec<Arc<RuleState>>,
     /// The keys whose values are reported.
@@ -120,6 +123,7 @@ impl Blueprint {
             reads_context: false,
             times_calls: engine.clock.is_manual(),
             breakers: Vec::new(),
+            fallbacks: Vec::new(),
             related: Vec::new(),
             watched: Vec::new(),
             key_listeners: engine.key_listeners.clone(),

@@ -106,6 +106,7 @@ impl Draft<'_> {
             Section::of(entry.limits.as_ref(), |it| it.rollout().is_in_force(now))
         }));
         self.breakers(rulebook, &select(&|entry| breaker_section(entry, now)));
+        self.fallbacks(select(&|entry| Section::set_if(entry.fallback.is_some())));
         for key in matches.iter().flat_map(Matches::entries).flat_map(|entry| &entry.observe) {
             self.watch(std::slice::from_ref(key));
         }

@@ -9,6 +9,7 @@ use foldhash::quality::RandomState;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
+use super::fallback;
 use super::state::{RuleState, Shape};
 use super::tiers::Atlas;
 use crate::cluster::Coordinator;
@@ -26,6 +27,7 @@ pub(super) struct Document {
     pub(super) source: SmolStr,
     pub(super) rules: Arc<Rules>,
     pub(super) atlas: Option<Arc<Atlas>>,
+    pub(super) fallbacks: fallback::Loaded,
     hasher: RandomState,
     /// In the order of [`Document::rules_in_order`].
     states: Vec<Arc<RuleState>>,
@@ -69,6 +71,15 @@ impl Rulebook {
         Self { generation: self.generation + 1, documents: self.documents.clone(), coordinator }
     }
 
+    pub(crate) fn has_timeouts_or_fallbacks(&self) -> bool {
+        self.documents.iter().any(|document| {
+            let policy = document.rules.policy();
+            let own = policy.resources.iter().flat_map(|entry| entry.breaker.iter().flatten());
+            !document.fallbacks.is_empty()
+                || own.chain(&policy.default_breaker).any(|it| it.timeout.is_some())
+        })
+    }
+
     pub(crate) fn sources(&self) -> Vec<(String, Arc<Rules>)> {
         self.documents.iter().map(|doc| (doc.source.to_string(), doc.rules.clone())).collect()
     }
@@ -79,6 +90,7 @@ impl Document {
         let mut document = Self {
             source: source.into(),
             atlas: rules.policy().regions.as_ref().map(|regions| Atlas::new(regions).into()),
+            fallbacks: fallback::load(rules.policy(), before.map(|before| &before.fallbacks)),
             rules: Arc::new(rules),
             hasher: before.map_or_else(RandomState::default, |before| before.hasher.clone()),
             states: Vec::new(),

@@ -28,6 +28,10 @@ pub(super) const MAX_TIERS: usize = 1000;
 pub(super) const MAX_PERIODS: usize = 100;
 pub(super) const MAX_STEPS: u128 = 1000;
 pub(super) const MAX_PROBES: u32 = 1000;
+pub(super) const MAX_FALLBACKS: usize = 8;
+pub(super) const MAX_HEADERS: usize = 32;
+pub(super) const MAX_FIXED_BODY_BYTES: u64 = 1 << 20;
+pub(super) const MAX_CACHE_BYTES: u64 = 64 << 30;
 /// Ten years, so that nanoseconds since the epoch plus several of these fit a `u64`.
 pub(super) const MAX_DURATION: Duration = Duration::from_secs(315_576_000);
 

@@ -83,8 +83,8 @@ impl Rules {
         &self.policy
     }
 
-    /// How many rules there are. Each limit, breaker, origin list and path group is one, and so
-    /// are the system limits together.
+    /// How many rules there are. Each limit, breaker, fallback, origin list and path group is one,
+    /// and so are the system limits together.
     pub fn len(&self) -> usize {
         validate::count_rules(&self.policy)
     }

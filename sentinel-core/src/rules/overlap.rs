@@ -10,7 +10,7 @@ pub(super) struct Rival<'a> {
 }
 
 /// The sections that an entry can set, each of which comes from the most specific entry.
-const SECTIONS: [&str; 4] = ["allow", "deny", "limits", "breaker"];
+const SECTIONS: [&str; 5] = ["allow", "deny", "limits", "breaker", "fallback"];
 
 impl Rival<'_> {
     pub(super) fn rank(&self) -> (usize, bool) {
@@ -24,8 +24,8 @@ impl Rival<'_> {
         contested.next().map(|((section, _), _)| section)
     }
 
-    fn sizes(&self) -> [Option<usize>; 4] {
-        let ResourcePolicy { allow, deny, limits, breaker, .. } = self.entry;
+    fn sizes(&self) -> [Option<usize>; 5] {
+        let ResourcePolicy { allow, deny, limits, breaker, fallback, .. } = self.entry;
         // Even an empty allow list is a rule.
         let allow = allow.as_ref().map(|allow| usize::from(allow.origins().is_some()));
         [
@@ -33,6 +33,7 @@ impl Rival<'_> {
             deny.as_ref().map(Vec::len),
             limits.as_ref().map(Vec::len),
             breaker.as_ref().map(Vec::len),
+            fallback.as_ref().map(Vec::len),
         ]
     }
 

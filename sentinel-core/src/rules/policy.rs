@@ -56,7 +56,7 @@ fn place(mut error: RuleError, path: &[Segment], tree: &Value) -> RuleError {
         |at: usize| at + usize::from(matches!(path.get(at), Some(Segment::Seq { .. })));
     let rule_len = match (key(0), key(2)) {
         _ if path.len() < 2 => 0,
-        ("resources", "limits" | "breaker") if path.len() > 3 => with_index(3),
+        ("resources", "limits" | "breaker" | "fallback") if path.len() > 3 => with_index(3),
         ("groups", _) => 2,
         _ => with_index(1),
     };

@@ -195,6 +195,13 @@ pub(super) mod scalar {
         required(deserializer).map(Some)
     }
 
+    pub(in crate::rules) fn write<T: Scalar, S: Serializer>(
+        value: &T,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        value.write().serialize(serializer)
+    }
+
     /// Reads a [`Scalar`].
     pub fn required<'de, T: Scalar, D: Deserializer<'de>>(from: D) -> Result<T, D::Error> {
         T::read(&Value::deserialize(from)?).map_err(de::Error::custom)

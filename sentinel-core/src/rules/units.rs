@@ -43,6 +43,27 @@ pub(super) fn duration(text: &str) -> Result<Duration, RuleError> {
     })
 }
 
+/// A size is written in the first of these that divides it.
+pub(super) const BYTE_UNITS: [(&str, u64); 7] = [
+    ("GiB", 1 << 30),
+    ("GB", 1_000_000_000),
+    ("MiB", 1 << 20),
+    ("MB", 1_000_000),
+    ("KiB", 1 << 10),
+    ("KB", 1000),
+    ("B", 1),
+];
+
+pub(super) fn bytes(text: &str) -> Result<u64, RuleError> {
+    let text = text.trim();
+    let (count, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+    let size = BYTE_UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit));
+    match (number(count), size) {
+        (Ok(count), Some(&(_, size))) if count >= 0.0 => Ok((count * size as f64) as u64),
+        _ => Err(invalid!("`{text}` is not a size such as `512KiB`, `64MiB` or `1GB`")),
+    }
+}
+
 /// Displays a duration exactly, in one unit.
 pub(super) struct Span(pub(super) Duration);
 

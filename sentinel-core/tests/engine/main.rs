@@ -5,6 +5,7 @@ mod allocation;
 mod breakers;
 mod concurrency;
 mod context;
+mod fallbacks;
 mod java;
 mod keys;
 mod matching;

@@ -3,6 +3,7 @@
 
 mod cluster;
 mod documents;
+mod fallbacks;
 mod java;
 mod lints;
 mod patterns;

@@ -4,6 +4,7 @@ mod allow;
 mod breaker;
 mod cluster;
 mod entry;
+mod fallback;
 mod key;
 mod limit;
 mod pattern;
@@ -24,6 +25,9 @@ pub use self::allow::Allow;
 pub use self::breaker::{Breaker, ErrorKind, Force, Recovery};
 pub use self::cluster::Cluster;
 use self::entry::Entry;
+pub use self::fallback::{
+    Backup, BaseUrl, Cached, Fallback, FixedResponse, Occasion, Refresh, Size,
+};
 pub use self::key::{KeySource, MissingKey, ValueFilter};
 pub use self::limit::{Algorithm, Limit, Origin};
 pub(super) use self::pattern::PathKind;
@@ -68,9 +72,9 @@ pub struct Policy {
 
 /// The rules for the resources that one target selects.
 ///
-/// Among `match` entries, each of `allow`, `deny`, `limits` and `breaker` comes from the most
-/// specific entry that sets it, so `allow: anyone`, or an empty list for the other three, opts out
-/// of a wider entry. Entries with the same target add up.
+/// Among `match` entries, each of `allow`, `deny`, `limits`, `breaker` and `fallback` comes from
+/// the most specific entry that sets it, so `allow: anyone`, or an empty list for the others, opts
+/// out of a wider entry. Entries with the same target add up.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "Entry", try_from = "Entry")]
 pub struct ResourcePolicy {
@@ -84,6 +88,8 @@ pub struct ResourcePolicy {
     pub limits: Option<Vec<Limit>>,
     /// Circuit breakers. The file takes one or a list.
     pub breaker: Option<Vec<Breaker>>,
+    /// What web requests get when blocked or failing. The file takes one or a list.
+    pub fallback: Option<Vec<Fallback>>,
     /// Keys whose values are reported although no limit counts by them.
     pub observe: Vec<KeySource>,
     /// Whether all the resources that a pattern matches count together rather than each alone.
@@ -124,6 +130,7 @@ impl ResourcePolicy {
             deny: None,
             limits: None,
             breaker: None,
+            fallback: None,
             observe: Vec::new(),
             shared: false,
             place,
@@ -146,6 +153,10 @@ impl ResourcePolicy {
 
     pub(super) fn breakers(&self) -> &[Breaker] {
         self.breaker.as_deref().unwrap_or_default()
+    }
+
+    pub(super) fn fallbacks(&self) -> &[Fallback] {
+        self.fallback.as_deref().unwrap_or_default()
     }
 }
 

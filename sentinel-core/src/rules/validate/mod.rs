@@ -2,6 +2,7 @@
 
 mod breaker;
 mod cluster;
+mod fallback;
 mod limit;
 mod variants;
 
@@ -56,7 +57,8 @@ pub(super) fn policy(policy: &mut Policy) -> Result<Vec<Warning>, RuleError> {
 pub(super) fn count_rules(policy: &Policy) -> usize {
     let in_entries = policy.resources.iter().map(|entry| {
         let lists = [entry.allowed(), entry.denied()].into_iter().flatten();
-        lists.count() + entry.observe.len() + entry.limits().len() + entry.breakers().len()
+        let sections = entry.limits().len() + entry.breakers().len() + entry.fallbacks().len();
+        lists.count() + entry.observe.len() + sections
     });
     in_entries.sum::<usize>()
         + policy.default_breaker.len()
@@ -65,10 +67,14 @@ pub(super) fn count_rules(policy: &Policy) -> usize {
 }
 
 fn fill_places(policy: &mut Policy) {
-    fn fill_breakers(breakers: &mut [Breaker], path: impl Fn() -> String) {
-        let alone = breakers.len() == 1;
-        for (at, breaker) in breakers.iter_mut().enumerate() {
-            breaker.place.fill(|| if alone { path() } else { format!("{}[{at}]", path()) });
+    fn fill_one_or_many<T>(
+        rules: &mut [T],
+        place: fn(&mut T) -> &mut Place,
+        path: impl Fn() -> String,
+    ) {
+        let alone = rules.len() == 1;
+        for (at, rule) in rules.iter_mut().enumerate() {
+            place(rule).fill(|| if alone { path() } else { format!("{}[{at}]", path()) });
         }
     }
 
@@ -78,9 +84,11 @@ fn fill_places(policy: &mut Policy) {
             limit.place.fill(|| format!("resources[{index}].limits[{at}]"));
         }
         let breakers = entry.breaker.as_deref_mut().unwrap_or_default();
-        fill_breakers(breakers, || format!("resources[{index}].breaker"));
+        fill_one_or_many(breakers, |it| &mut it.place, || format!("resources[{index}].breaker"));
+        let fallbacks = entry.fallback.as_deref_mut().unwrap_or_default();
+        fill_one_or_many(fallbacks, |it| &mut it.place, || format!("resources[{index}].fallback"));
     }
-    fill_breakers(&mut policy.default_breaker, || "default_breaker".into());
+    fill_one_or_many(&mut policy.default_breaker, |it| &mut it.place, || "default_breaker".into());
     if let Some(system) = &mut policy.system {
         system.place.fill(|| "system".into());
     }
@@ -104,9 +112,10 @@ impl Validator {
             && deny.is_none()
             && limits.is_none()
             && breaker.is_none()
+            && entry.fallback.is_none()
         {
             return Err(invalid!(
-                "sets none of `limits`, `breaker`, `allow` and `deny`; \
+                "sets none of `limits`, `breaker`, `fallback`, `allow` and `deny`; \
                  to exempt it from a wider entry, write `limits: []`"
             ));
         }
@@ -120,6 +129,7 @@ impl Validator {
                 .and_then(|()| self.cluster(entry, limit, name))
                 .map_err(|error| error.in_rule(&limit.place, name))?;
         }
+        fallback::check(entry)?;
         breakers(entry.breakers(), Some(resource))
     }
 

@@ -97,6 +97,7 @@ impl JavaBundle {
             if opts_out && !policy.default_breaker.is_empty() {
                 return Err(cannot("breaker", "an exemption from the default breaker"));
             }
+            refuse_any([("fallback", !entry.fallbacks().is_empty())], "a fallback in a rule")?;
             out.note_if(!entry.observe.is_empty(), "`observe` is left out");
             let resource = Resource::of(entry, out)?;
             others::authority(entry, &resource, listed, out)?;
