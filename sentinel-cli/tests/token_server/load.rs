@@ -124,7 +124,7 @@ fn check(case: &str, reports: &[Report; 4], percents: std::ops::RangeInclusive<f
 }
 
 #[test]
-#[ignore = "needs a quiet machine for 13 s"]
+#[ignore = "runs for 13 s"]
 fn a_token_server_holds_the_limit() {
     be_a_node_if_asked();
     let dir = folder(RULES);

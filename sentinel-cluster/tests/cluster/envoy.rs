@@ -58,6 +58,12 @@ async fn descriptors_are_limited_each_by_its_closest_rule() {
     // OK; its status is OK, 3 a second, 1 left, and more in 1 s.
     let (status, reply) = call(port, V3, &request("shop", &[("path", "/pay")], 2)).await;
     assert_eq!((&*status, reply), ("0", bytes("0801 120e 0801 1204 0803 1001 1801 2202 0801")));
+    // A descriptor's own 9 hits are over the limit, unless they are negative.
+    let entry = field(1, &[field(1, b"path"), field(2, b"/pay")].concat());
+    for (own, code) in [("1a02 0809", 2), ("1a02 0809 2001", 1)] {
+        let message = [field(1, b"shop"), field(2, &[entry.clone(), bytes(own)].concat())].concat();
+        assert_eq!(call(port, V3, &message).await.1[..2], [8, code]);
+    }
     // OVER_LIMIT, though the first descriptor has no rule and is OK.
     let reply = call(port, V3, &request("shop", &[("path", "/"), ("path", "/pay")], 2)).await.1;
     assert_eq!(reply[..10], bytes("0802 1202 0801 120e 0802"));

@@ -105,6 +105,7 @@ impl Domains {
         let domain = self.by_name.load().get(&request.domain).cloned();
         let status = |descriptor: &Descriptor| {
             let hits = descriptor.hits_addend.unwrap_or(request.hits_addend.max(1).into());
+            let hits = if descriptor.is_negative_hits { 0 } else { hits };
             match domain.as_ref().and_then(|domain| domain.find(descriptor)) {
                 Some(limit) => limit.take(descriptor, saturated(hits)),
                 None => Status { code: OK, ..Status::default() },

@@ -21,6 +21,8 @@ pub(super) struct Descriptor {
     pub(super) entries: Vec<Entry>,
     #[prost(message, optional, tag = "3")]
     pub(super) hits_addend: Option<u64>,
+    #[prost(bool, tag = "4")]
+    pub(super) is_negative_hits: bool,
 }
 
 #[derive(Clone, PartialEq, Message)]
