@@ -14,10 +14,11 @@ const STRIDE: usize = 512;
 /// One contestant: given a number of threads, it runs a round and returns nanoseconds per call.
 pub type Contestant<'a> = Box<dyn Fn(usize) -> f64 + 'a>;
 
-/// An engine with default settings and these rules.
+/// An engine with default settings and these rules, whose metrics are on.
 pub fn sentinel(rules: &str) -> Sentinel {
     let sentinel = Sentinel::new();
     sentinel.load(rules.parse().expect("the benchmark's rules are valid"));
+    std::mem::forget(sentinel_admin::Admin::new(&sentinel));
     sentinel
 }
 

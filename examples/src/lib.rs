@@ -102,6 +102,11 @@ impl Delay {
     }
 }
 
+/// The handler of `/panic`, which shows that a panic counts as a failure and frees its slot.
+pub async fn panic() -> &'static str {
+    panic!("as /panic asks")
+}
+
 /// Runs an app with its log, and the error that ends it, on standard error.
 #[tokio::main]
 pub async fn run<F: Parser>(app: impl AsyncFnOnce(F) -> Result) -> ExitCode {

@@ -8,7 +8,7 @@ use std::{fs, thread};
 
 use allocation_counter::measure;
 use governor::{Quota, RateLimiter};
-use sentinel_benches::{Contestant, interleave, median, pick, sentinel, shared};
+use sentinel_benches::{Contestant, interleave, median, pick, shared};
 use sentinel_core::Sentinel;
 
 /// Slow to refill, so that every key stays worth keeping, and too large to run out.
@@ -24,6 +24,13 @@ fn main() {
     [10, 1_000, 100_000].into_iter().for_each(resources);
     [1_000, 10_000, 100_000, 1_000_000].into_iter().for_each(keys);
     idling();
+}
+
+/// Without metrics, whose thread would allocate and wake up.
+fn sentinel(rules: &str) -> Sentinel {
+    let sentinel = Sentinel::new();
+    sentinel.load(rules.parse().expect("valid"));
+    sentinel
 }
 
 fn names(count: usize) -> Vec<String> {

@@ -33,6 +33,7 @@ async fn app(AppFlags { access, common: flags }: AppFlags) -> Result {
             .route("/users/{id}", get().to(async |id: Path<String>| format!("user {id}")))
             .route("/slow", get().to(async |delay: Query<Delay>| delay.elapse().await))
             .route("/status/{code}", get().to(status))
+            .route("/panic", get().to(sentinel_examples::panic))
     });
     // By default actix keeps a handler running, and so its slot taken, after the client has gone.
     let server = server.h1_allow_half_closed(false);

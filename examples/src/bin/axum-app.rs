@@ -28,6 +28,7 @@ async fn app(AppFlags { access, common: flags }: AppFlags) -> Result {
         .route("/users/{id}", get(async |Path(id): Path<String>| format!("user {id}")))
         .route("/slow", get(async |Query(delay): Query<Delay>| delay.elapse().await))
         .route("/status/{code}", get(status))
+        .route("/panic", get(sentinel_examples::panic))
         .layer(SentinelLayer::new(&sentinel).options(options));
     let app = access.iter().map(AccessLayer::new).fold(app, Router::layer);
     flags.serve(app, Some("/hello?n=[1-6]")).await

@@ -5,21 +5,23 @@ use sysinfo::System;
 use super::SystemUsage;
 
 pub(super) struct Host {
-    system: System,
+    system: Option<System>,
     measured_before: bool,
 }
 
 impl Host {
     pub(super) fn new() -> Self {
-        Self { system: System::new(), measured_before: false }
+        Self { system: System::new().ok(), measured_before: false }
     }
 
     pub(super) fn read(&mut self) -> SystemUsage {
-        self.system.refresh_cpu_usage();
-        let cpu = f64::from(self.system.global_cpu_usage()) / 100.0;
+        let cpu = self.system.as_mut().map(|system| {
+            system.refresh_cpu_usage();
+            f64::from(system.global_cpu_usage()) / 100.0
+        });
         SystemUsage {
-            cpu: std::mem::replace(&mut self.measured_before, true).then_some(cpu),
-            load: Some(System::load_average().one),
+            cpu: cpu.filter(|_| std::mem::replace(&mut self.measured_before, true)),
+            load: System::load_average().ok().map(|load| load.one),
         }
     }
 }
