@@ -35,6 +35,16 @@ impl Draft<'_> {
         });
         let named_origins = Arc::new(named_origins.collect::<HashSet<_>>());
         for (selected, (limit, state)) in limits() {
+            if limit.cluster.is_some() && self.rulebook.coordinator.is_none() {
+                static WARNED: std::sync::Once = std::sync::Once::new();
+                WARNED.call_once(|| {
+                    tracing::warn!(
+                        resource = %self.name,
+                        "this node has joined no cluster, so it enforces cluster limits alone, \
+                         or not at all if their local fallback is off"
+                    );
+                });
+            }
             // With no token server to ask, Java lets such calls pass.
             let passes = limit.cluster.as_ref().is_some_and(|cluster| !cluster.local_fallback)
                 && self.rulebook.coordinator.is_none();
