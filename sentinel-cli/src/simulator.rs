@@ -3,16 +3,21 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::io::Read;
+use std::sync::Arc;
 use std::time::Duration;
 
-use sentinel_core::rules::Rules;
-use sentinel_core::{Admission, Blocked, Context, Entry, Key, ManualClock, Outcome, Sentinel};
+use sentinel_core::rules::{Occasion, Rules};
+use sentinel_core::{
+    Admission, Blocked, Context, Entry, Key, LoadedFallback, ManualClock, Outcome, Reason, Sentinel,
+};
 use smallvec::SmallVec;
 
 use crate::trace::{TracedCall, TracedRequest};
 use crate::{Summary, Trace, TraceError};
 
 const MAX_IN_FLIGHT: usize = 1_000_000;
+
+type Fallbacks = Vec<Arc<LoadedFallback>>;
 
 /// What the rules did with a call. It displays as `pass`, `wait 250` or `block flow`.
 #[derive(Debug)]
@@ -76,13 +81,17 @@ impl Simulator {
         let lasts = call.rt.millis("rt")?.unwrap_or_default();
         let outcome = call.outcome()?;
         self.run_until(arrival)?;
-        let (decision, running) = match self.admit(&resource, call)? {
+        let (admission, fallbacks) = self.admit(&resource, call)?;
+        let (decision, running) = match admission {
             Ok(Admission::Now(entry)) => (Decision::Pass, Some((lasts, entry))),
             Ok(Admission::Queued(queued)) => {
                 (Decision::Wait(queued.wait()), Some((queued.wait() + lasts, queued.start())))
             }
             Err(blocked) => (Decision::Block(blocked), None),
         };
+        let is_blocked =
+            matches!(&decision, Decision::Block(it) if it.reason() != Reason::Authority);
+        let mut occasion = is_blocked.then_some(Occasion::Blocked);
         if let Some((remaining, entry)) = running {
             self.admitted += 1;
             let (remaining, outcome) = match entry.timeout() {
@@ -91,9 +100,13 @@ impl Simulator {
                 }
                 _ => (remaining, outcome),
             };
+            occasion = outcome.is_failure().then_some(Occasion::Failing);
             self.in_flight.insert((arrival + remaining, self.admitted), (entry, outcome));
         }
         self.summary.count(&resource, &decision);
+        if let Some(occasion) = occasion {
+            self.summary.count_fallback(&resource, occasion, &fallbacks);
+        }
         Ok(decision)
     }
 
@@ -122,7 +135,7 @@ impl Simulator {
         &self,
         resource: &str,
         traced: &TracedCall<'_>,
-    ) -> Result<Result<Admission, Blocked>, String> {
+    ) -> Result<(Result<Admission, Blocked>, Fallbacks), String> {
         let (origin, entrance) = (traced.origin.text("origin")?, traced.entrance.text("entrance")?);
         let method = traced.method.text("method")?.map(|method| method.to_ascii_uppercase());
         let path = traced.path.text("path")?;
@@ -143,7 +156,10 @@ impl Simulator {
         call = origin.iter().fold(call, |call, origin| call.origin(origin));
         call = entrance.iter().fold(call, |call, entrance| call.entrance(entrance));
         let (method, path, keys) = (method.as_deref(), path.as_deref(), traced.keys.as_ref());
-        let admit = || call.admit_request(&TracedRequest { method, path, keys });
+        let request = TracedRequest { method, path, keys };
+        let may_fall_back = self.sentinel.has_timeouts_or_fallbacks();
+        let fallbacks = || if may_fall_back { call.fallback(Some(&request)) } else { Vec::new() };
+        let admit = || (call.admit_request(&request), fallbacks());
         Ok(match traced.caller() {
             Some(caller) => Context::new().with_caller(caller.into()).run(admit),
             None => admit(),

@@ -1,9 +1,12 @@
 //! How many calls passed, queued and were blocked, by resource and rule.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use foldhash::HashMap;
-use sentinel_core::{Blocked, Cohort, Reason, Resource, RuleStats};
+use sentinel_core::rules::Occasion;
+use sentinel_core::{Blocked, Cohort, LoadedFallback, Reason, Resource, RuleStats};
 
 use crate::Decision;
 use crate::input::Printable;
@@ -27,6 +30,8 @@ struct Tally {
     blocked: Vec<RuleTally>,
     /// The rules that have a dry run or a canary to report on.
     trials: Vec<RuleStats>,
+    /// How many calls fell back, by why and by the kinds of answer that would be tried.
+    fallbacks: BTreeMap<(&'static str, Vec<&'static str>), u64>,
 }
 
 #[derive(Debug)]
@@ -46,6 +51,25 @@ impl Summary {
         let tally = self.resources.get_mut(resource.name()).unwrap_or(&mut self.others);
         let is_trial = |it: &RuleStats| it.would_block + it.canary.calls + it.control.calls > 0;
         tally.trials.extend(resource.rule_stats().into_iter().filter(is_trial));
+    }
+
+    pub(crate) fn count_fallback(
+        &mut self,
+        resource: &str,
+        occasion: Occasion,
+        fallbacks: &[Arc<LoadedFallback>],
+    ) {
+        let mut kinds = Vec::new();
+        for fallback in fallbacks.iter().filter(|it| it.is_for(occasion)) {
+            kinds.extend(fallback.kinds());
+            if fallback.always_answers() {
+                break;
+            }
+        }
+        if !kinds.is_empty() {
+            let tally = self.resources.get_mut(resource).unwrap_or(&mut self.others);
+            *tally.fallbacks.entry((occasion.as_str(), kinds)).or_default() += 1;
+        }
     }
 
     pub(crate) fn count(&mut self, resource: &str, decision: &Decision) {
@@ -127,6 +151,10 @@ impl fmt::Display for Summary {
                 row(cells, &format!("  {rule}{source} ({reason})"))?;
             }
             for line in tally.trials.iter().flat_map(describe_trial) {
+                row(Default::default(), &line)?;
+            }
+            for ((occasion, kinds), calls) in &tally.fallbacks {
+                let line = format!("  fallback for {calls} {occasion}: {}", kinds.join(", then "));
                 row(Default::default(), &line)?;
             }
         }

@@ -108,3 +108,21 @@ fn the_summary_shows_dry_runs_and_canaries() {
         "{summary}"
     );
 }
+
+#[test]
+fn the_summary_shows_what_falls_back_and_to_what() {
+    let rules = rules(
+        "resources: [{ match: a, deny: [bot], limits: [{ rate: 3/s }],
+                       breaker: { error_count: 9, timeout: 1s },
+                       fallback: [{ when: failing, cached: {} }, { message: Sorry }] }]",
+    );
+    let calls = ["error\": true", "rt\": 2000", "rt\": 1", "rt\": 1", "origin\": \"bot\""]
+        .map(|field| format!("{{\"t\": 0, \"resource\": \"a\", \"{field}}}\n"))
+        .concat();
+    let mut simulator = sentinel_cli::Simulator::new([("rules".into(), rules)]);
+    let mut trace = sentinel_cli::Trace::new(calls.as_bytes());
+    while simulator.step(&mut trace).unwrap().is_some() {}
+    let summary = simulator.finish().to_string();
+    assert!(summary.contains("fallback for 1 blocked: message\n"), "{summary}");
+    assert!(summary.contains("fallback for 2 failing: cached, then message\n"), "{summary}");
+}
