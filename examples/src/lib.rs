@@ -20,6 +20,10 @@ pub use self::admin::{AdminFlags, Serving};
 #[doc = include_str!("../../docs/http.md")]
 struct Manual;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/fallbacks.md")]
+struct Fallbacks;
+
 /// The result of running an app.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 

@@ -47,6 +47,13 @@ impl<B: MessageBody + 'static> MessageBody for ResponseBody<B> {
             Some(exchange) => exchange.poll(|| this.body.poll_next(cx)),
             None => this.body.poll_next(cx),
         });
+        if let Some(exchange) = this.exchange.as_mut().filter(|it| !it.is_plain()) {
+            match &chunk {
+                Some(Ok(bytes)) => exchange.see_body(bytes, false),
+                None => exchange.see_body(&[], true),
+                Some(Err(_)) => {}
+            }
+        }
         this.exchange.take_if(|_| !matches!(chunk, Some(Ok(_))));
         Poll::Ready(chunk.map(|chunk| chunk.map_err(Into::into)))
     }
@@ -54,6 +61,12 @@ impl<B: MessageBody + 'static> MessageBody for ResponseBody<B> {
     #[inline]
     fn try_into_bytes(self) -> Result<Bytes, Self> {
         let Self { body, exchange } = self;
-        body.try_into_bytes().map_err(|body| Self { body, exchange })
+        match (body.try_into_bytes(), exchange) {
+            (Ok(bytes), Some(mut exchange)) if !exchange.is_plain() => {
+                exchange.see_body(&bytes, true);
+                Ok(bytes)
+            }
+            (result, exchange) => result.map_err(|body| Self { body, exchange }),
+        }
     }
 }

@@ -20,17 +20,19 @@
 //! # Ok(()) }
 //! ```
 //!
-//! The `access` feature adds middleware for the API keys and roles of `sentinel-access`.
+//! The `access` feature adds middleware for the API keys and roles of `sentinel-access`. The
+//! `backup` feature adds an HTTP client, for a fallback's `backup` and `refresh`.
 
 #[cfg(feature = "access")]
 pub mod access;
 mod body;
+mod convert;
 mod future;
 mod middleware;
 mod service;
 mod view;
 
-pub use sentinel_http::{Ending, IpNet};
+pub use sentinel_http::{Ending, IpNet, Reply, Trouble};
 
 pub use self::body::ResponseBody;
 pub use self::future::ResponseFuture;

@@ -76,7 +76,8 @@ impl SentinelMiddleware {
     /// Answers requests that fail. They still count against circuit breakers.
     ///
     /// A handler's error is a response by the time it gets here. An `Err` from middleware further
-    /// in has consumed the request, so it is counted and passed on.
+    /// in has consumed the request, and so has a handler that timed out: only a policy's `fallback`
+    /// can answer those.
     pub fn fallback<R: Responder + 'static>(
         self,
         fallback: impl Fn(HttpRequest, Failure) -> R + Send + Sync + 'static,

@@ -5,7 +5,7 @@ use actix_web::body::MessageBody;
 use actix_web::dev::{Service, ServiceRequest, ServiceResponse, forward_ready};
 use sentinel_http::Decision;
 
-use crate::future::State;
+use crate::future::{Setback, State};
 use crate::view::View;
 use crate::{ResponseBody, ResponseFuture, SentinelMiddleware};
 
@@ -42,6 +42,13 @@ where
                 (State::Waiting { turn, call: Some(call.into()) }, Some(exchange))
             }
             Decision::Block(rejection) => (State::refusing(rejection, request, on_block), None),
+            Decision::FallBack(both) => {
+                let (rescue, rejection) = *both;
+                (
+                    State::rescuing(rescue, Setback::Refused(rejection, request, on_block.clone())),
+                    None,
+                )
+            }
         };
         ResponseFuture::new(state, exchange, quota, self.middleware.fallback.clone())
     }

@@ -2,12 +2,14 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{self, Poll};
 
+use http::HeaderMap;
 use sentinel_core::recycled::{Recycle, Recycled, repoint, spares};
 use sentinel_core::{Blocked, Call, Context, Entry, Outcome, Reason};
 
-use crate::Rejection;
+use crate::fallback::{Recording, Standby, replies};
+use crate::{Deadline, Rejection, Reply, Rescue};
 
 /// How endings and blocks are judged, where that is not the default way.
 #[derive(Clone, Default)]
@@ -42,6 +44,20 @@ impl Ending {
         matches!(self, Self::Error | Self::Status(500..) | Self::Grpc(2 | 4 | 13..=15))
     }
 
+    /// How it counts by default. 504 and `DEADLINE_EXCEEDED` are time-outs, and 502 and
+    /// `UNAVAILABLE` are connection failures.
+    pub fn outcome(self) -> Outcome {
+        if self.is_failure() { self.as_failure() } else { Outcome::Success }
+    }
+
+    fn as_failure(self) -> Outcome {
+        match self {
+            Self::Status(504) | Self::Grpc(4) => Outcome::TimedOut,
+            Self::Status(502) | Self::Grpc(14) => Outcome::Unreachable,
+            _ => Outcome::Failure,
+        }
+    }
+
     #[inline]
     fn is_success(self) -> bool {
         matches!(self, Self::Status(..400) | Self::Grpc(0))
@@ -72,6 +88,15 @@ struct Inside {
     context: Context,
     judging: Option<Arc<Judging>>,
     grpc: bool,
+    extras: Option<Box<Extras>>,
+}
+
+/// What only a request with a time-out or a fallback has.
+#[derive(Default)]
+struct Extras {
+    deadline: Option<Deadline>,
+    standby: Option<Standby>,
+    recording: Option<Recording>,
 }
 
 impl Recycle for Inside {
@@ -97,10 +122,78 @@ impl Exchange {
         self.0.get_mut().expect("an exchange is made with its box")
     }
 
-    /// Gives the exchange its entry, once the request's turn has come.
     #[inline]
+    fn extras(&mut self) -> Option<&mut Extras> {
+        self.inside().extras.as_deref_mut()
+    }
+
+    fn standby(&mut self) -> Option<&mut Standby> {
+        self.extras()?.standby.as_mut()
+    }
+
+    /// Gives the exchange its entry, once the request's turn has come.
     pub fn start(&mut self, entry: Entry) {
+        self.hold(entry);
+        self.start_timer();
+    }
+
+    #[inline]
+    pub(crate) fn hold(&mut self, entry: Entry) {
         self.inside().entry.insert(entry).cancel_on_drop();
+    }
+
+    pub(crate) fn start_timer(&mut self) {
+        let Inside { entry, extras, .. } = self.inside();
+        if let Some(deadline) = entry.as_ref().and_then(Deadline::of) {
+            extras.get_or_insert_default().deadline = Some(deadline);
+        }
+    }
+
+    pub(crate) fn stand_by(&mut self, standby: Standby) {
+        self.inside().extras.get_or_insert_default().standby = Some(standby);
+    }
+
+    /// Whether it has neither a time-out nor a fallback, so that there is no need to call
+    /// [`rescue`](Self::rescue), [`see_head`](Self::see_head) or [`see_body`](Self::see_body).
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.0.get().is_none_or(|inside| inside.extras.is_none())
+    }
+
+    /// Ready once a handler that is still at work must be dropped. Then call
+    /// [`time_out`](Self::time_out).
+    #[inline]
+    pub fn poll_deadline(&mut self, cx: &mut task::Context<'_>) -> Poll<()> {
+        let deadline = self.extras().and_then(|extras| extras.deadline.as_mut());
+        deadline.map_or(Poll::Pending, |deadline| deadline.poll(cx).map(drop))
+    }
+
+    /// Records that the handler has been given up, and gives the response to that.
+    pub fn time_out(&mut self) -> Reply {
+        self.standby().into_iter().for_each(Standby::note_timeout);
+        let Inside { entry, context, grpc, .. } = self.inside();
+        entry.iter_mut().for_each(|entry| entry.record(Outcome::TimedOut));
+        replies::timed_out(context.entrance().unwrap_or_default(), *grpc)
+    }
+
+    /// The policy's fallbacks, if the request has some and has been blocked or has failed.
+    pub fn rescue(&mut self) -> Option<Rescue> {
+        self.extras()?.standby.take_if(|standby| standby.is_needed())?.rescue()
+    }
+
+    /// Shows a `cached` fallback the head of the response that is sent.
+    pub fn see_head(&mut self, status: u16, headers: impl FnOnce() -> HeaderMap) {
+        let extras = &mut self.inside().extras;
+        let recording = extras.take().and_then(|it| it.standby?.record(status, headers));
+        *extras = recording.map(|it| Extras { recording: Some(it), ..Extras::default() }.into());
+    }
+
+    /// Shows it the body's next bytes. A body that breaks off has no last ones.
+    pub fn see_body(&mut self, bytes: &[u8], is_last: bool) {
+        self.inside().extras.take_if(|extras| {
+            extras.recording = extras.recording.take().and_then(|it| it.push(bytes, is_last));
+            extras.recording.is_none()
+        });
     }
 
     /// Calls the inner service in the request's context.
@@ -135,26 +228,31 @@ impl Exchange {
     /// Records the request's ending.
     #[inline]
     pub fn end(&mut self, ending: Ending) -> Judged {
-        let Inside { entry, judging, .. } = self.inside();
+        let Inside { entry, judging, extras, .. } = self.inside();
         let custom = judging.as_ref().and_then(|judging| judging.is_failure.as_ref());
         let failed = custom.map_or(ending.is_failure(), |custom| custom(ending));
         let met_refusal = entry.as_ref().is_some_and(Entry::met_refusal);
         // A refusal further in says nothing about this resource's health, good or bad.
         let outcome = match (met_refusal && !ending.is_success(), failed) {
             (true, _) => Outcome::Cancelled,
-            (false, true) => Outcome::Failure,
+            (false, true) => ending.as_failure(),
             (false, false) => Outcome::Success,
         };
         if let Some(entry) = entry {
             entry.record(outcome);
         }
-        if outcome == Outcome::Failure { Judged::Failed } else { Judged::Fine }
+        if failed && let Some(standby) = extras.as_mut().and_then(|it| it.standby.as_mut()) {
+            standby.note_failure(ending);
+        }
+        if outcome.is_failure() { Judged::Failed } else { Judged::Fine }
     }
 
     /// The response to a block that came after all, while the request waited for its turn.
     pub fn reject(&mut self, blocked: Blocked) -> Rejection {
         let inside = self.inside();
-        Rejection::new(blocked, inside.judging.as_deref(), inside.grpc)
+        let rejection = Rejection::new(blocked, inside.judging.as_deref(), inside.grpc);
+        self.standby().into_iter().for_each(|standby| standby.note_block(&rejection));
+        rejection
     }
 
     /// Records that the handler returned a block, which gets the status that the options give it.
@@ -168,7 +266,9 @@ impl Exchange {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        self.inside().entry = None;
+        let inside = self.inside();
+        inside.entry = None;
+        inside.extras = None;
     }
 }
 

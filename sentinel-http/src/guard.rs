@@ -1,20 +1,22 @@
 use std::fmt;
+use std::sync::Arc;
 
-use sentinel_core::{Admission, Queued, Resource, Sentinel};
+use sentinel_core::{Admission, Call, Queued, Resource, Sentinel};
 
+use crate::fallback::{Means, Standby};
 use crate::keys::Keys;
 use crate::naming::Namer;
-use crate::{Exchange, Options, QuotaHeaders, Rejection, RequestView};
+use crate::{CopyHead, Exchange, Options, QuotaHeaders, Rejection, RequestView, Rescue};
 
 /// Decides requests for one middleware.
 pub struct Guard<R: ?Sized> {
     sentinel: Sentinel,
     namer: Namer,
     options: Options<R>,
+    means: Arc<Means>,
 }
 
 /// What to do with a request.
-#[derive(Debug)]
 pub enum Decision {
     /// Call the inner service.
     Pass(Exchange),
@@ -22,13 +24,29 @@ pub enum Decision {
     Wait(Exchange, Box<Queued>),
     /// Answer without calling it.
     Block(Rejection),
+    /// Answer with the policy's fallback or, if that has no answer, as for a block.
+    FallBack(Box<(Rescue, Rejection)>),
+}
+
+impl fmt::Debug for Decision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pass(exchange) => f.debug_tuple("Pass").field(exchange).finish(),
+            Self::Wait(exchange, turn) => {
+                f.debug_tuple("Wait").field(exchange).field(turn).finish()
+            }
+            Self::Block(rejection) => f.debug_tuple("Block").field(rejection).finish(),
+            Self::FallBack(both) => f.debug_tuple("FallBack").field(&both.1).finish(),
+        }
+    }
 }
 
 impl<R: ?Sized> Guard<R> {
     /// A guard under this instance's rules.
     pub fn new(sentinel: &Sentinel, mut options: Options<R>) -> Self {
         let namer = Namer::new(std::mem::take(&mut options.routes));
-        Self { sentinel: sentinel.clone(), namer, options }
+        let means = Means::new(sentinel, std::mem::take(&mut options.handlers)).into();
+        Self { sentinel: sentinel.clone(), namer, options, means }
     }
 
     /// The instance whose rules apply.
@@ -38,7 +56,7 @@ impl<R: ?Sized> Guard<R> {
 
     /// Decides a request, and gives the headers to add to whatever response it gets.
     #[inline]
-    pub fn check(&self, request: &impl RequestView<Native = R>) -> (Decision, QuotaHeaders) {
+    pub fn check(&self, request: &impl CopyHead<Native = R>) -> (Decision, QuotaHeaders) {
         self.namer.with_route(&self.sentinel, request, |route, known| {
             self.check_route(request, route, known)
         })
@@ -47,7 +65,7 @@ impl<R: ?Sized> Guard<R> {
     #[inline]
     fn check_route(
         &self,
-        request: &impl RequestView<Native = R>,
+        request: &impl CopyHead<Native = R>,
         route: &str,
         known: Option<&Resource>,
     ) -> (Decision, QuotaHeaders) {
@@ -66,10 +84,10 @@ impl<R: ?Sized> Guard<R> {
             return (Decision::Pass(exchange()), QuotaHeaders::default());
         }
         let keys = Keys { request, route, options };
-        let decision = match call.admit_request(&keys) {
+        let mut decision = match call.admit_request(&keys) {
             Ok(Admission::Now(entry)) => {
                 let mut exchange = exchange();
-                exchange.start(entry);
+                exchange.hold(entry);
                 Decision::Pass(exchange)
             }
             Ok(Admission::Queued(queued)) => Decision::Wait(exchange(), queued.into()),
@@ -77,9 +95,45 @@ impl<R: ?Sized> Guard<R> {
                 Decision::Block(Rejection::new(blocked, options.judging.as_deref(), grpc))
             }
         };
+        if self.sentinel.has_timeouts_or_fallbacks() {
+            decision = self.equip(decision, &call, &keys);
+        }
         let quotas =
             options.rate_limit_headers.then(|| QuotaHeaders::new(call.quotas(Some(&keys))));
         (decision, quotas.unwrap_or_default())
+    }
+
+    /// Adds the request's time-out and fallbacks, if it has any.
+    #[cold]
+    fn equip(
+        &self,
+        mut decision: Decision,
+        call: &Call<'_>,
+        keys: &Keys<'_, impl CopyHead<Native = R>>,
+    ) -> Decision {
+        if let Decision::Pass(exchange) = &mut decision {
+            exchange.start_timer();
+        }
+        let fallbacks = call.fallback(Some(keys));
+        if fallbacks.is_empty() {
+            return decision;
+        }
+        let (head, grpc) = (keys.request.copy_head(), is_grpc(keys.request));
+        let context = call.context().unwrap_or_default();
+        let Some(mut standby) = Standby::new(fallbacks, &self.means, head, context, grpc) else {
+            return decision;
+        };
+        match &mut decision {
+            Decision::Pass(exchange) | Decision::Wait(exchange, _) => exchange.stand_by(standby),
+            Decision::Block(rejection) => {
+                standby.note_block(rejection);
+                if let Some(rescue) = standby.rescue() {
+                    return Decision::FallBack(Box::new((rescue, rejection.clone())));
+                }
+            }
+            Decision::FallBack(_) => {}
+        }
+        decision
     }
 }
 

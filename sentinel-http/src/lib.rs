@@ -1,11 +1,13 @@
 //! The HTTP logic that `sentinel-tower` and `sentinel-actix` share: naming resources, finding keys
-//! and the client's address, judging responses and answering blocks.
+//! and the client's address, judging responses, answering blocks and carrying out fallbacks.
 //!
 //! Applications need only [`Options`], which both adapters re-export. To adapt another framework,
-//! implement [`RequestView`] for its requests and let a [`Guard`] decide.
+//! implement [`RequestView`] and [`CopyHead`] for its requests and let a [`Guard`] decide.
 
 mod client_ip;
+mod deadline;
 mod exchange;
+mod fallback;
 mod guard;
 mod keys;
 mod naming;
@@ -19,10 +21,12 @@ mod view;
 pub use ipnet::IpNet;
 
 pub use self::client_ip::Proxies;
+pub use self::deadline::Deadline;
 pub use self::exchange::{Ending, Exchange, Judged};
+pub use self::fallback::{Reply, Rescue, Trouble};
 pub use self::guard::{Decision, Guard, is_grpc};
 pub use self::options::Options;
 pub use self::quota_headers::QuotaHeaders;
 pub use self::rejection::{HeaderText, Rejection};
 pub use self::request_id::RequestId;
-pub use self::view::{RequestView, Route};
+pub use self::view::{CopyHead, RequestView, Route};

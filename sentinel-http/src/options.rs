@@ -3,13 +3,15 @@ use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use http::request::Parts;
 use ipnet::IpNet;
 use sentinel_core::{Context, Reason};
 
 use crate::client_ip::{Proxies, contains};
 use crate::exchange::Judging;
+use crate::fallback::Handler;
 use crate::view::header;
-use crate::{Ending, RequestView};
+use crate::{Ending, Reply, RequestView, Trouble};
 
 type Extract<R, T> = Arc<dyn Fn(&R) -> T + Send + Sync>;
 
@@ -36,6 +38,7 @@ pub struct Options<R: ?Sized> {
     exemptions: Vec<Exemption<R>>,
     pub(crate) judging: Option<Arc<Judging>>,
     pub(crate) rate_limit_headers: bool,
+    pub(crate) handlers: Vec<(String, Handler)>,
 }
 
 enum OriginFrom<R: ?Sized> {
@@ -64,6 +67,7 @@ impl<R: ?Sized> Options<R> {
             exemptions: Vec::new(),
             judging: None,
             rate_limit_headers: false,
+            handlers: Vec::new(),
         }
     }
 
@@ -167,6 +171,26 @@ impl<R: ?Sized> Options<R> {
         Self { rate_limit_headers: true, ..self }
     }
 
+    /// Provides the fallback that rules call `handler: NAME`. If it gives no reply, the next
+    /// fallback is tried.
+    ///
+    /// ```
+    /// # use sentinel_http::Reply;
+    /// # type Options = sentinel_http::Options<()>;
+    /// let options = Options::new().fallback_handler("bestsellers", async |request, _trouble| {
+    ///     Some(Reply::new(format!("bestsellers instead of {}", request.uri.path()).into()))
+    /// });
+    /// ```
+    pub fn fallback_handler<A: Future<Output = Option<Reply>> + Send + 'static>(
+        mut self,
+        name: &str,
+        handler: impl Fn(Parts, Trouble) -> A + Send + Sync + 'static,
+    ) -> Self {
+        let handler: Handler = Arc::new(move |head, trouble| Box::pin(handler(head, trouble)));
+        self.handlers.push((name.into(), handler));
+        self
+    }
+
     fn judging_mut(&mut self) -> &mut Judging {
         Arc::make_mut(self.judging.get_or_insert_default())
     }
@@ -225,7 +249,7 @@ impl<R: ?Sized> Options<R> {
 }
 
 /// A server further on may resolve `..`, which must not lead out of an exempt folder.
-fn stays_inside(rest: &str) -> bool {
+pub(crate) fn stays_inside(rest: &str) -> bool {
     !percent_encoding::percent_decode_str(rest).decode_utf8_lossy().contains("..")
 }
 

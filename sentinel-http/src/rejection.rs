@@ -4,8 +4,10 @@ use sentinel_core::{Blocked, Reason};
 
 use crate::exchange::Judging;
 
+pub(crate) const DEADLINE_EXCEEDED: u64 = 4;
 const PERMISSION_DENIED: u64 = 7;
-const RESOURCE_EXHAUSTED: u64 = 8;
+pub(crate) const RESOURCE_EXHAUSTED: u64 = 8;
+pub(crate) const UNAVAILABLE: u64 = 14;
 
 /// A header's value, in a form that each framework converts without parsing. It is printable ASCII.
 #[derive(Clone, Debug)]

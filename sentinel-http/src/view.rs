@@ -36,6 +36,12 @@ pub trait RequestView {
     fn route(&self) -> Option<Route<'_>>;
 }
 
+/// A request that a fallback can still look at after the handler has taken it.
+pub trait CopyHead: RequestView {
+    /// A copy of the head, with the whole target as the client has sent it.
+    fn copy_head(&self) -> http::request::Parts;
+}
+
 /// A framework's word on a request's route.
 #[derive(Clone, Debug)]
 pub struct Route<'a> {

@@ -59,6 +59,14 @@ impl<B: Body<Data = Bytes>> Body for ResponseBody<B> {
         // The slot is free before the last bytes leave, so the client's next request finds it so.
         let goes_on =
             matches!(&frame, Some(Ok(frame)) if frame.is_data()) && !inner.is_end_stream();
+        if let Some(exchange) = this.exchange.as_mut().filter(|it| !it.is_plain()) {
+            match frame.as_ref().map(|frame| frame.as_ref().map(Frame::data_ref)) {
+                Some(Ok(Some(data))) => exchange.see_body(data, !goes_on),
+                None => exchange.see_body(&[], true),
+                // Neither an error nor trailers could be played again.
+                Some(_) => {}
+            }
+        }
         if let Some(mut exchange) = this.exchange.take_if(|_| !goes_on)
             && exchange.is_grpc()
         {

@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 use http_body::Body;
 use pin_project_lite::pin_project;
 use sentinel_core::{Blocked, Turn};
-use sentinel_http::{Ending, Exchange, HeaderText, Judged, QuotaHeaders, Rejection};
+use sentinel_http::{Ending, Exchange, HeaderText, Judged, QuotaHeaders, Rejection, Reply, Rescue};
 use tower_service::Service;
 
 use crate::body::grpc_ending;
@@ -21,6 +21,16 @@ type Standby<E> = Option<Box<(Fallback<E>, Parts)>>;
 /// What a queued request needs once it has its turn, or is refused after all.
 type Waiter<S, B> = (S, Request<B>, Option<BlockHandler>);
 
+type Returned<S, B> =
+    Result<<S as Service<Request<B>>>::Response, <S as Service<Request<B>>>::Error>;
+
+/// What has become of a request that may need more than to be passed on.
+pub(crate) enum Setback<R> {
+    Refused(Rejection, Parts, Option<BlockHandler>),
+    Ended(R, Judged),
+    TimedOut(Reply),
+}
+
 pin_project! {
     /// The future of a [`SentinelService`](crate::SentinelService). It owns the request's slot, so
     /// dropping it frees that.
@@ -29,7 +39,7 @@ pin_project! {
         S: Service<Request<B>>,
     {
         #[pin]
-        state: State<S::Future, Waiter<S, B>>,
+        state: State<S::Future, Waiter<S, B>, Returned<S, B>>,
         exchange: Option<Exchange>,
         quota: QuotaHeaders,
         fallback: Standby<S::Error>,
@@ -38,16 +48,21 @@ pin_project! {
 
 pin_project! {
     #[project = StateProjection]
-    pub(crate) enum State<F, C> {
+    pub(crate) enum State<F, C, R> {
         // Boxed, so that the requests that do not queue need not carry room for it.
         Waiting { turn: Pin<Box<Turn>>, call: Option<Box<C>> },
         Running { #[pin] future: F },
         Rejecting { rejection: Rejection },
         Answering { answer: Answer },
+        Rescuing { attempt: Option<Box<(Rescue, Setback<R>)>> },
     }
 }
 
-impl<F, C> State<F, C> {
+impl<F, C, R> State<F, C, R> {
+    pub(crate) fn rescuing(rescue: Rescue, otherwise: Setback<R>) -> Self {
+        Self::Rescuing { attempt: Some(Box::new((rescue, otherwise))) }
+    }
+
     pub(crate) fn refusing(
         rejection: Rejection,
         head: Parts,
@@ -63,7 +78,7 @@ impl<F, C> State<F, C> {
 impl<S: Service<Request<B>>, B> ResponseFuture<S, B> {
     #[inline]
     pub(crate) fn new(
-        state: State<S::Future, Waiter<S, B>>,
+        state: State<S::Future, Waiter<S, B>, Returned<S, B>>,
         exchange: Option<Exchange>,
         quota: QuotaHeaders,
         fallback: Standby<S::Error>,
@@ -85,26 +100,16 @@ where
         if let (StateProjection::Running { future }, Some(exchange)) =
             (this.state.as_mut().project(), &mut *this.exchange)
         {
-            let mut result = ready!(exchange.poll(|| future.poll(cx)));
-            let next = match (judge(&result, exchange), this.fallback.take()) {
-                (Judged::Replace(rejection), _) => State::Rejecting { rejection },
-                (Judged::Failed, Some(standby)) => {
-                    let (Fallback(fallback), request) = *standby;
-                    let failure = result
-                        .map_or_else(Failure::Error, |it| Failure::Response(it.into_parts().0));
-                    State::Answering { answer: fallback(request, failure) }
-                }
-                _ => {
-                    if let Ok(response) = &mut result {
-                        this.quota.drain(|name, value| append(response.headers_mut(), name, value));
-                    }
-                    let exchange = this.exchange.take();
-                    let wrap = |body| ResponseBody::inner(body, exchange);
-                    return Poll::Ready(result.map(|response| response.map(wrap)));
-                }
+            let Poll::Ready(result) = exchange.poll(|| future.poll(cx)) else {
+                ready!(exchange.poll_deadline(cx));
+                return self.time_out(cx);
             };
-            *this.exchange = None;
-            this.state.set(next);
+            return match judge(&result, exchange) {
+                Judged::Fine if exchange.is_plain() => {
+                    Poll::Ready(deliver(result, this.exchange.take(), this.quota))
+                }
+                judged => self.settle(Setback::Ended(result, judged), cx),
+            };
         }
         self.poll_otherwise(cx)
     }
@@ -115,6 +120,50 @@ where
     S: Service<Request<ReqBody>, Response = Response<ResBody>>,
     ResBody: Body,
 {
+    #[cold]
+    fn time_out(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<<Self as Future>::Output> {
+        let exchange = self.as_mut().project().exchange.as_mut();
+        let reply = exchange.expect("a running request has its exchange").time_out();
+        self.settle(Setback::TimedOut(reply), cx)
+    }
+
+    /// Tries the policy's fallbacks, then the layer's hooks, then the default.
+    #[inline(never)]
+    fn settle(
+        mut self: Pin<&mut Self>,
+        setback: Setback<Returned<S, ReqBody>>,
+        cx: &mut Context<'_>,
+    ) -> Poll<<Self as Future>::Output> {
+        let mut this = self.as_mut().project();
+        let answering = |standby: Box<(Fallback<_>, _)>, failure| {
+            let (Fallback(fallback), request) = *standby;
+            State::Answering { answer: fallback(request, failure) }
+        };
+        let next = match (this.exchange.as_mut().and_then(Exchange::rescue), setback) {
+            (Some(rescue), setback) => State::rescuing(rescue, setback),
+            (_, Setback::Refused(rejection, head, hook)) => State::refusing(rejection, head, &hook),
+            (_, Setback::TimedOut(reply)) => match this.fallback.take() {
+                Some(standby) => answering(standby, Failure::Response(reply.into_parts().0)),
+                None => State::Answering { answer: Box::pin(std::future::ready(reply)) },
+            },
+            (_, Setback::Ended(_, Judged::Replace(rejection))) => State::Rejecting { rejection },
+            (_, Setback::Ended(result, Judged::Failed)) if let Some(it) = this.fallback.take() => {
+                let head = |response: Response<_>| Failure::Response(response.into_parts().0);
+                answering(it, result.map_or_else(Failure::Error, head))
+            }
+            (_, Setback::Ended(result, _)) => {
+                if let (Ok(response), Some(exchange)) = (&result, &mut *this.exchange) {
+                    exchange.see_head(response.status().as_u16(), || response.headers().clone());
+                    exchange.see_body(&[], response.body().is_end_stream());
+                }
+                return Poll::Ready(deliver(result, this.exchange.take(), this.quota));
+            }
+        };
+        this.state.set(next);
+        *this.exchange = None;
+        self.poll_otherwise(cx)
+    }
+
     /// Every state but the running one, apart so that it costs that one nothing.
     #[inline(never)]
     fn poll_otherwise(
@@ -126,13 +175,19 @@ where
             (StateProjection::Waiting { turn, call }, Some(exchange)) => {
                 let turn = ready!(turn.as_mut().poll(cx));
                 let (mut service, request, on_block) = *call.take().expect("polled after a panic");
-                this.state.set(match turn.map(|entry| exchange.start(entry)) {
-                    Ok(()) => State::Running { future: exchange.run(|| service.call(request)) },
-                    Err(blocked) => {
-                        State::refusing(exchange.reject(blocked), request.into_parts().0, &on_block)
-                    }
-                });
+                if let Err(blocked) = turn.map(|entry| exchange.start(entry)) {
+                    let (rejection, head) = (exchange.reject(blocked), request.into_parts().0);
+                    return self.settle(Setback::Refused(rejection, head, on_block), cx);
+                }
+                this.state.set(State::Running { future: exchange.run(|| service.call(request)) });
                 return self.poll(cx);
+            }
+            (StateProjection::Rescuing { attempt }, _) => {
+                let (rescue, _) = attempt.as_deref_mut().expect("polled after completion");
+                match (ready!(rescue.as_mut().poll(cx)), attempt.take()) {
+                    (None, Some(attempt)) => return self.settle(attempt.1, cx),
+                    (reply, _) => reply.expect("the attempt was there"),
+                }
             }
             (StateProjection::Rejecting { rejection }, _) => reject(rejection),
             (StateProjection::Answering { answer }, _) => ready!(answer.as_mut().poll(cx)),
@@ -141,6 +196,18 @@ where
         this.quota.drain(|name, value| append(response.headers_mut(), name, value));
         Poll::Ready(Ok(response.map(ResponseBody::own)))
     }
+}
+
+#[inline(always)]
+fn deliver<B: Body, E>(
+    mut result: Result<Response<B>, E>,
+    exchange: Option<Exchange>,
+    quota: &mut QuotaHeaders,
+) -> Result<Response<ResponseBody<B>>, E> {
+    if let Ok(response) = &mut result {
+        quota.drain(|name, value| append(response.headers_mut(), name, value));
+    }
+    result.map(|response| response.map(|body| ResponseBody::inner(body, exchange)))
 }
 
 #[inline]

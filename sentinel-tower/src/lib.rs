@@ -23,6 +23,7 @@
 //! - `axum` (default): names resources by axum's routes, reads the peer from `ConnectInfo` and
 //!   makes `Blocked` a response.
 //! - `access`: a layer for the API keys and roles of `sentinel-access`.
+//! - `backup`: an HTTP client, for a fallback's `backup` and `refresh`.
 //! - `tonic`: reads the peer from tonic's server.
 
 #[cfg(feature = "access")]
@@ -35,7 +36,7 @@ pub mod resource;
 mod service;
 mod view;
 
-pub use sentinel_http::{Ending, IpNet};
+pub use sentinel_http::{Ending, IpNet, Reply, Trouble};
 
 pub use self::body::ResponseBody;
 pub use self::future::ResponseFuture;

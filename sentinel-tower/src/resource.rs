@@ -7,7 +7,7 @@ use std::{fmt, mem};
 
 use pin_project_lite::pin_project;
 use sentinel_core::{Admission, Blocked, Entry, Outcome, Resource, Turn};
-use sentinel_http::Ending;
+use sentinel_http::{Deadline, Ending};
 use tower_layer::Layer;
 use tower_service::Service;
 
@@ -16,7 +16,8 @@ use crate::body::grpc_ending;
 type BoxError = Box<dyn Error + Send + Sync>;
 
 /// Guards every call of a service. As with tower's own limits, the error is boxed: a refusal
-/// downcasts to [`Blocked`].
+/// downcasts to [`Blocked`], and a call that was dropped at a breaker's `timeout` to
+/// [`TimedOut`](sentinel_core::TimedOut).
 ///
 /// ```
 /// use sentinel_core::{Blocked, Sentinel};
@@ -64,6 +65,11 @@ impl<Request, F: Fn(&Request) -> Result<Admission, Blocked>> Admit<Request> for 
 pub trait Classify<T, E> {
     /// Whether this one does.
     fn is_failure(&self, result: &Result<T, E>) -> bool;
+
+    /// The kind of failure, for a response that is one. An error's kind is [`Outcome::of_error`].
+    fn kind(&self, _response: &T) -> Outcome {
+        Outcome::Failure
+    }
 }
 
 /// Errors are failures.
@@ -82,11 +88,16 @@ impl<T, E> Classify<T, E> for Errors {
 
 impl<B, E> Classify<http::Response<B>, E> for HttpFailures {
     fn is_failure(&self, result: &Result<http::Response<B>, E>) -> bool {
-        let ending = result.as_ref().map_or(Ending::Error, |response| {
-            grpc_ending(response.headers()).unwrap_or(Ending::Status(response.status().as_u16()))
-        });
-        ending.is_failure()
+        result.as_ref().map_or(Ending::Error, ending).is_failure()
     }
+
+    fn kind(&self, response: &http::Response<B>) -> Outcome {
+        ending(response).outcome()
+    }
+}
+
+fn ending<B>(response: &http::Response<B>) -> Ending {
+    grpc_ending(response.headers()).unwrap_or(Ending::Status(response.status().as_u16()))
 }
 
 impl<T, E, F: Fn(&Result<T, E>) -> bool> Classify<T, E> for F {
@@ -193,7 +204,7 @@ pin_project! {
         S: Service<Request>,
     {
         Waiting { #[pin] turn: Turn, call: Option<(S, Request)> },
-        Running { #[pin] future: S::Future, entry: Entry },
+        Running { #[pin] future: S::Future, entry: Entry, deadline: Option<Deadline> },
         Refused { blocked: Blocked },
         Done,
     }
@@ -202,7 +213,8 @@ pin_project! {
 impl<S: Service<Request>, Request> State<S, Request> {
     fn start(mut entry: Entry, service: &mut S, request: Request) -> Self {
         entry.cancel_on_drop();
-        Self::Running { future: entry.run(|| service.call(request)), entry }
+        let deadline = Deadline::of(&entry);
+        Self::Running { future: entry.run(|| service.call(request)), entry, deadline }
     }
 }
 
@@ -225,12 +237,21 @@ where
                         Err(blocked) => State::Refused { blocked },
                     });
                 }
-                StateProjection::Running { future, entry } => {
-                    let result = ready!(entry.poll(|| future.poll(cx)));
-                    let failed = this.classify.is_failure(&result);
-                    entry.record(if failed { Outcome::Failure } else { Outcome::Success });
+                StateProjection::Running { future, entry, deadline } => {
+                    let (failed, result) = match (entry.poll(|| future.poll(cx)), deadline) {
+                        (Poll::Ready(result), _) => {
+                            (this.classify.is_failure(&result), result.map_err(Into::into))
+                        }
+                        (_, Some(deadline)) => (true, Err(ready!(deadline.poll(cx)).into())),
+                        (_, None) => return Poll::Pending,
+                    };
+                    entry.record(match &result {
+                        _ if !failed => Outcome::Success,
+                        Ok(response) => this.classify.kind(response),
+                        Err(error) => Outcome::of_error(&**error),
+                    });
                     this.state.set(State::Done);
-                    return Poll::Ready(result.map_err(Into::into));
+                    return Poll::Ready(result);
                 }
                 StateProjection::Refused { blocked } => {
                     return Poll::Ready(Err(blocked.clone().into()));

@@ -1,14 +1,13 @@
 use std::task::{Context, Poll};
 
-use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
 use sentinel_http::Decision;
 use tower_service::Service;
 
-use crate::future::State;
+use crate::future::{Setback, State};
 use crate::resource::take_ready;
-use crate::view::View;
+use crate::view::{View, head_of};
 use crate::{NoFallback, OnFailure, ResponseBody, ResponseFuture, SentinelLayer};
 
 /// The service of a [`SentinelLayer`].
@@ -55,14 +54,11 @@ where
                 let state = State::refusing(rejection, request.into_parts().0, on_block);
                 ResponseFuture::new(state, None, quota, fallback)
             }
+            Decision::FallBack(both) => {
+                let (rescue, rejection) = *both;
+                let setback = Setback::Refused(rejection, request.into_parts().0, on_block.clone());
+                ResponseFuture::new(State::rescuing(rescue, setback), None, quota, fallback)
+            }
         }
     }
-}
-
-fn head_of<B>(request: &Request<B>) -> Parts {
-    let (mut head, ()) = Request::new(()).into_parts();
-    (head.method, head.uri, head.version) =
-        (request.method().clone(), request.uri().clone(), request.version());
-    (head.headers, head.extensions) = (request.headers().clone(), request.extensions().clone());
-    head
 }

@@ -3,7 +3,7 @@ use std::net::{IpAddr, SocketAddr};
 use http::request::Parts;
 use http::uri::Authority;
 use http::{Extensions, HeaderMap, HeaderValue, Method, Request, Uri};
-use sentinel_http::{RequestView, Route};
+use sentinel_http::{CopyHead, RequestView, Route};
 
 /// A request whatever its body, as the closures of [`Options`](crate::Options) get it.
 pub trait Head: 'static {
@@ -112,4 +112,25 @@ impl<B: 'static> RequestView for View<'_, B> {
         }
         None
     }
+}
+
+impl<B: 'static> CopyHead for View<'_, B> {
+    fn copy_head(&self) -> Parts {
+        let head = head_of(self.0);
+        #[cfg(feature = "axum")]
+        if let Some(original) = self.0.extensions().get::<axum::extract::OriginalUri>() {
+            let mut whole = head;
+            whole.uri = original.0.clone();
+            return whole;
+        }
+        head
+    }
+}
+
+pub(crate) fn head_of<B>(request: &Request<B>) -> Parts {
+    let (mut head, ()) = Request::new(()).into_parts();
+    (head.method, head.uri, head.version) =
+        (request.method().clone(), request.uri().clone(), request.version());
+    (head.headers, head.extensions) = (request.headers().clone(), request.extensions().clone());
+    head
 }

@@ -11,7 +11,7 @@ use tokio::net::TcpStream;
 
 #[derive(Clone)]
 pub(crate) struct Client {
-    server: SocketAddr,
+    pub(crate) server: SocketAddr,
     headers: Vec<(&'static str, String)>,
 }
 

@@ -45,3 +45,14 @@ async fn an_authority_rule_says_permission_denied() {
     let sentinel = instance("resources: [{ match: /shop.Cart/Add, allow: [web] }]");
     assert_eq!(call(&sentinel, 0, true).await, 7);
 }
+
+#[tokio::test]
+async fn the_status_tells_timeouts_from_connection_failures() {
+    for (errors, ignored, counted) in [("timeout", 14, 4), ("connection", 4, 14)] {
+        let breaker = format!("{{ error_count: 0, min_calls: 1, errors: {errors} }}");
+        let sentinel = instance(&format!("resources: [{{ match: '*', breaker: {breaker} }}]"));
+        for (code, seen) in [(ignored, ignored), (counted, counted), (0, 8)] {
+            assert_eq!(call(&sentinel, code, true).await, seen);
+        }
+    }
+}

@@ -56,3 +56,42 @@ async fn a_paced_call_waits_for_its_turn() {
     }
     assert_eq!(began.elapsed(), Duration::from_millis(250));
 }
+
+fn counting(errors: &str) -> ResourceLayer {
+    let breaker = format!("{{ error_count: 0, min_calls: 1, errors: {errors}, timeout: 2s }}");
+    ResourceLayer::new(
+        instance(&format!("resources: [{{ match: a, breaker: {breaker} }}]")).resource("a"),
+    )
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_is_dropped_at_the_timeout() {
+    let work = async |seconds| {
+        tokio::time::sleep(Duration::from_secs(seconds)).await;
+        io::Result::Ok(())
+    };
+    let client = counting("timeout").layer(service_fn(work));
+    client.clone().oneshot(1).await.unwrap();
+    let began = Instant::now();
+    assert!(client.clone().oneshot(9).await.unwrap_err().is::<sentinel_core::TimedOut>());
+    assert_eq!(began.elapsed(), Duration::from_secs(2));
+    assert_eq!(refusal(client.oneshot(1).await), Some(Reason::Degrade));
+}
+
+#[tokio::test]
+async fn errors_and_statuses_tell_timeouts_from_connection_failures() {
+    use io::ErrorKind::{ConnectionRefused, Other, TimedOut};
+    let answer = async |answer: Result<u16, io::ErrorKind>| respond(answer?).await;
+    for (errors, ignored, counted) in [
+        ("timeout", Err(ConnectionRefused), Err(TimedOut)),
+        ("connection", Err(TimedOut), Err(ConnectionRefused)),
+        ("timeout", Ok(502), Ok(504)),
+        ("connection", Ok(504), Ok(502)),
+    ] {
+        let client = counting(errors).http().layer(service_fn(answer));
+        for call in [Err(Other), Ok(500), ignored, counted] {
+            assert_eq!(refusal(client.clone().oneshot(call).await), None);
+        }
+        assert_eq!(refusal(client.oneshot(Ok(200)).await), Some(Reason::Degrade));
+    }
+}
