@@ -1,5 +1,6 @@
 //! The `sentinel` command: arguments in, text out.
 
+mod console;
 mod keygen;
 mod token_server;
 
@@ -32,6 +33,8 @@ enum Command {
     Convert(Convert),
     /// Replay recorded calls under the rules, on a fake clock
     Simulate(Simulate),
+    /// Watch apps, and edit, roll out and roll back their rules, in a browser
+    Console(console::Console),
     /// Make an API key, and the hash of it that an access document holds
     Keygen(keygen::Keygen),
     /// Count cluster limits for the nodes that connect
@@ -113,6 +116,7 @@ enum Failure {
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Check(check) => return check.run(),
+        Command::Console(console) => return console.run(),
         Command::Keygen(keygen) => return keygen.run(),
         Command::Convert(convert) => convert.run(),
         Command::Simulate(simulate) => simulate.run(),

@@ -180,7 +180,7 @@ async fn bind(address: SocketAddr, what: &str) -> Result<TcpListener> {
 }
 
 #[cfg(unix)]
-async fn stop_signal() -> io::Result<()> {
+pub(crate) async fn stop_signal() -> io::Result<()> {
     use tokio::signal::unix::{SignalKind, signal};
 
     let mut terminate = signal(SignalKind::terminate())?;
@@ -191,7 +191,7 @@ async fn stop_signal() -> io::Result<()> {
 }
 
 #[cfg(not(unix))]
-use tokio::signal::ctrl_c as stop_signal;
+pub(crate) use tokio::signal::ctrl_c as stop_signal;
 
 fn time(text: &str) -> std::result::Result<Duration, &'static str> {
     let time = humantime::parse_duration(text).ok();
@@ -199,7 +199,7 @@ fn time(text: &str) -> std::result::Result<Duration, &'static str> {
     time.filter(is_sane).ok_or("expected a time from 1ms to 24h, such as 30s")
 }
 
-fn network(text: &str) -> std::result::Result<IpNet, &'static str> {
+pub(crate) fn network(text: &str) -> std::result::Result<IpNet, &'static str> {
     let single = || text.parse::<IpAddr>().ok().map(IpNet::from);
     text.parse().ok().or_else(single).ok_or("expected an address or a range such as 10.0.0.0/8")
 }

@@ -42,6 +42,19 @@ impl Calendar {
     }
 }
 
+impl Limit {
+    /// How many times its own number the limit's schedule allows at this time since the epoch: 1
+    /// outside any period, and infinity while it is lifted. `policy` is the one that it stands in.
+    pub fn scale_at(&self, policy: &Policy, now: Duration) -> f64 {
+        let period = Calendar { now, next_change: None }.adjustment(self, policy);
+        let rate = period.rate.zip(self.rate).map(|(new, own)| new.count / own.count);
+        let slots =
+            period.concurrency.zip(self.concurrency).map(|(new, own)| new as f64 / own as f64);
+        let lifted = period.exempt.then_some(f64::INFINITY);
+        lifted.or(period.scale).or(rate).or(slots).filter(|it| !it.is_nan()).unwrap_or(1.0)
+    }
+}
+
 /// The limit for one tier, or for everyone else, in one period. `None` if it is lifted.
 pub(super) fn adjusted(
     limit: &Limit,
