@@ -22,7 +22,7 @@ mod summary;
 mod trace;
 
 pub use self::input::{Diagnostic, Input};
-pub use self::rule_file::RuleFile;
+pub use self::rule_file::{RuleFile, check_access};
 pub use self::simulator::{Decision, Simulator};
 pub use self::summary::Summary;
 pub use self::trace::{Trace, TraceError};

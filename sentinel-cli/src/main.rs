@@ -46,6 +46,9 @@ struct Check {
     /// The rule files
     #[arg(required = true, value_name = "FILE")]
     files: Vec<Input>,
+    /// The files are access documents, not rules
+    #[arg(long)]
+    access: bool,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
@@ -158,6 +161,13 @@ impl Check {
     }
 
     fn passes(&self, input: &Input) -> bool {
+        if self.access {
+            let checked = sentinel_cli::check_access(input, self.syntax.format);
+            let say_so = |entries| {
+                _ = writeln!(io::stdout(), "{}: ok, {}", input.name(), counted(entries, "item"))
+            };
+            return checked.map(say_so).map_err(|error| report([error])).is_ok();
+        }
         let Ok(file) = self.syntax.read(input).map_err(|error| report([error])) else {
             return false;
         };

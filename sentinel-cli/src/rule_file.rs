@@ -1,7 +1,10 @@
 //! A rule file, with its lines at hand for whatever is said about it.
 
 use std::io::Read;
+use std::path::Path;
 
+use sentinel_access::Access;
+use sentinel_core::Sentinel;
 use sentinel_core::rules::{
     Document, Format, JavaBundle, MAX_DOCUMENT_BYTES, RuleError, Rules, Syntax, Warning,
 };
@@ -20,14 +23,7 @@ pub struct RuleFile {
 impl RuleFile {
     /// Reads and validates a file. Its extension gives the format, unless `syntax` does.
     pub fn read(input: &Input, syntax: Syntax) -> Result<Self, Diagnostic> {
-        let mut bytes = Vec::new();
-        let mut reader = input.open()?.0.take(MAX_DOCUMENT_BYTES as u64 + 1);
-        reader.read_to_end(&mut bytes).map_err(|error| input.error(None, &error))?;
-        if bytes.len() > MAX_DOCUMENT_BYTES {
-            return Err(input.error(None, &"the document is larger than 16 MiB"));
-        }
-        let text = String::from_utf8(bytes)
-            .map_err(|_| input.error(None, &"the file is not UTF-8 text; save it as UTF-8"))?;
+        let text = read_text(input)?;
         let format = syntax.format.or_else(|| Format::from_path(input.path()));
         match Rules::parse(&text, Syntax { format, ..syntax }) {
             Ok(rules) => Ok(Self { input: input.clone(), text, format, rules }),
@@ -76,4 +72,24 @@ impl RuleFile {
         found.sort_by_key(|warning| warning.line().unwrap_or(usize::MAX));
         found.iter().map(|it| self.input.error(it.line(), it).with_severity(severity)).collect()
     }
+}
+
+/// Validates an access document with the lists that it imports, and counts its entries.
+pub fn check_access(input: &Input, format: Option<Format>) -> Result<usize, Diagnostic> {
+    let (text, path) = (read_text(input)?, Path::new(input.path()));
+    let (folder, format) =
+        (path.parent().unwrap_or(path), format.or_else(|| Format::from_path(path)));
+    let loaded = Access::new(&Sentinel::new()).load_in(folder, &text, format);
+    loaded.map_err(|error| input.error(error.line(), &error))
+}
+
+fn read_text(input: &Input) -> Result<String, Diagnostic> {
+    let mut bytes = Vec::new();
+    let mut reader = input.open()?.0.take(MAX_DOCUMENT_BYTES as u64 + 1);
+    reader.read_to_end(&mut bytes).map_err(|error| input.error(None, &error))?;
+    if bytes.len() > MAX_DOCUMENT_BYTES {
+        return Err(input.error(None, &"the document is larger than 16 MiB"));
+    }
+    String::from_utf8(bytes)
+        .map_err(|_| input.error(None, &"the file is not UTF-8 text; save it as UTF-8"))
 }

@@ -24,6 +24,8 @@ use crate::{BreakerEvent, Call, KeySample, ManualClock, Patterns, Resource, Syst
 /// The source that [`Sentinel::load`] stands for.
 const CODE: &str = "code";
 
+/// Whether any instance has been given rules.
+static ANY_RULES: AtomicBool = AtomicBool::new(false);
 static GLOBAL: OnceLock<Sentinel> = OnceLock::new();
 
 /// A cheap handle to one engine, with its own rules and statistics.
@@ -104,6 +106,7 @@ impl Sentinel {
     /// A rule that was there before keeps its state even if its numbers changed: spent quota stays
     /// spent and an open breaker stays open.
     pub fn load_from(&self, source: &str, rules: Rules) {
+        ANY_RULES.store(true, Release);
         self.revise(|rulebook| rulebook.with(source, Some(rules)));
     }
 
@@ -171,6 +174,13 @@ impl Sentinel {
     /// The time since the epoch by this instance's clock, which never goes back.
     pub fn now(&self) -> Duration {
         Duration::from_nanos(self.0.engine.clock.now())
+    }
+
+    /// Whether this is the global instance, and has no rules although another has.
+    #[cfg(feature = "macros")]
+    pub(crate) fn is_overlooked(&self) -> bool {
+        let is_global = GLOBAL.get().is_some_and(|global| Arc::ptr_eq(&global.0, &self.0));
+        is_global && self.generation() == 0 && ANY_RULES.load(Acquire)
     }
 
     pub(crate) fn engine(&self) -> &Engine {

@@ -127,3 +127,12 @@ fn a_closed_pipe_ends_the_output_quietly() {
         assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     }
 }
+
+#[test]
+fn an_access_document_is_checked_on_request() {
+    let check = |file: &str| {
+        let path = format!("{}/../examples/{file}", env!("CARGO_MANIFEST_DIR"));
+        sentinel().args(["check", "--access", &path]).output().unwrap().status.code()
+    };
+    assert_eq!([check("access/app.yaml"), check("rules/app.yaml")], [Some(0), Some(1)]);
+}

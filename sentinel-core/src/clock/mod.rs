@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-pub(crate) use self::system::{last_tick, recent};
+pub(crate) use self::system::{last_tick, recent, wall};
 
 /// A moment since the epoch, or a span, in nanoseconds.
 pub(crate) type Nanos = u64;

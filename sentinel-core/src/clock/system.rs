@@ -51,7 +51,7 @@ thread_local! {
     clippy::disallowed_methods,
     reason = "for schedules, and once to align windows with Java's"
 )]
-pub(super) fn wall() -> Duration {
+pub(crate) fn wall() -> Duration {
     SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
 }
 

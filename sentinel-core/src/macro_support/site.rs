@@ -63,6 +63,19 @@ impl Site {
         self.decide(instance, keys, || blocking || !in_runtime()).and_then(Entry::after_sleeping)
     }
 
+    #[cold]
+    fn resolve(&self) -> Resource {
+        let instance = (self.instance)();
+        if instance.is_overlooked() {
+            tracing::warn!(
+                resource = self.name,
+                "#[sentinel_resource] uses `Sentinel::global()`, but the rules went to another \
+                 instance: load them into the global one, or call `make_global` first"
+            );
+        }
+        instance.resource(self.name)
+    }
+
     #[inline(always)]
     fn decide(
         &self,
@@ -79,9 +92,7 @@ impl Site {
         match instance {
             // Remembering it here would keep the first caller's instance alive for good.
             Some(instance) => instance.with_node(self.name, |node| node.admit(1, call)),
-            None => {
-                self.resource.get_or_init(|| (self.instance)().resource(self.name)).0.admit(1, call)
-            }
+            None => self.resource.get_or_init(|| self.resolve()).0.admit(1, call),
         }
     }
 }

@@ -94,6 +94,10 @@ impl Draft<'_> {
             matches.iter().flat_map(|matches| matches.select(section)).collect()
         };
 
+        for rule in documents().filter_map(|document| document.near_miss(self.name)) {
+            let (route, rule) = (self.name.as_str(), rule.as_str());
+            tracing::warn!(route, rule, "the rule misses this route: write its parameters alike");
+        }
         let now = self.calendar.now;
         select(&|entry| Section::set_if(entry.allow.is_some()))
             .iter()

@@ -35,6 +35,8 @@ pub(super) struct Document {
     offsets: Vec<usize>,
     /// Entries by the one name that they select.
     named: HashMap<SmolStr, SmallVec<[usize; 1]>>,
+    /// The names that have parameters, by their [`outline`].
+    outlines: HashMap<String, SmolStr>,
     /// The other entries.
     patterned: Vec<usize>,
     /// Entries by the resources that their limits are `related` to.
@@ -49,6 +51,13 @@ enum Rule<'a> {
     Limit(&'a Limit),
     Breaker(&'a Breaker),
     System,
+}
+
+/// A route without the names of its parameters, if it has any.
+fn outline(route: &str) -> Option<String> {
+    let is_parameter = |segment: &str| segment.starts_with(['{', ':']);
+    let segments = route.split('/').map(|it| if is_parameter(it) { "{}" } else { it });
+    route.split('/').skip(1).any(is_parameter).then(|| Vec::from_iter(segments).join("/"))
 }
 
 impl Rulebook {
@@ -96,6 +105,7 @@ impl Document {
             states: Vec::new(),
             offsets: vec![0],
             named: HashMap::default(),
+            outlines: HashMap::default(),
             patterned: Vec::new(),
             relating: HashMap::default(),
         };
@@ -116,6 +126,7 @@ impl Document {
         match &entry.target {
             Target::Match(selector) if let Some(name) = selector.name() => {
                 add(&mut self.named, name);
+                self.outlines.extend(outline(name).map(|outline| (outline, name.into())));
                 // A resource can also be named with its method, as Java's adapters can.
                 if selector.method().is_some() {
                     add(&mut self.named, selector.as_str());
@@ -181,6 +192,11 @@ impl Document {
         entries
     }
 
+    /// A rule's route that differs from `name` only in how its parameters are written.
+    pub(super) fn near_miss(&self, name: &str) -> Option<&SmolStr> {
+        self.outlines.get(&outline(name)?).filter(|_| !self.named.contains_key(name))
+    }
+
     /// The entries with a limit that is `related` to `name`.
     pub(super) fn relating_to(&self, name: &str) -> &[usize] {
         self.relating.get(name).map_or(&[], |entries| entries)
@@ -209,5 +225,20 @@ impl Document {
 
     pub(super) fn system_states(&self) -> &[Arc<RuleState>; SYSTEM_RULES] {
         self.states.last_chunk().expect("every document ends with the system rules' states")
+    }
+}
+
+#[cfg(all(test, not(sentinel_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_route_whose_parameter_has_another_name_is_a_near_miss() {
+        let rules =
+            r#"{"flow": [{"resource": "/a/{x}", "count": 1}, {"resource": "/b/:x", "count": 1}]}"#;
+        let document = Document::new("", rules.parse().unwrap(), None);
+        let missed =
+            ["/a/{id}", "/b/{x}", "/a/{x}", "/a/7"].map(|it| document.near_miss(it).is_some());
+        assert_eq!(missed, [true, true, false, false]);
     }
 }

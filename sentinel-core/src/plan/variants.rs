@@ -79,7 +79,7 @@ pub(super) fn adjusted(
 }
 
 fn scale(limit: &mut Limit, share: f64) {
-    let count = |count: u64| Rate::per_second(count as f64).scaled(share).count as u64;
+    let count = |count: u64| Rate::per_second(count as f64).scaled(share).count.ceil() as u64;
     limit.rate = limit.rate.map(|rate| rate.scaled(share));
     (limit.concurrency, limit.burst) = (limit.concurrency.map(count), limit.burst.map(count));
     for amount in limit.overrides.values_mut() {

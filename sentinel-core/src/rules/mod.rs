@@ -5,6 +5,7 @@ mod document;
 mod error;
 mod java;
 mod lint;
+mod lint_variants;
 mod model;
 mod overlap;
 mod policy;
@@ -108,7 +109,9 @@ impl Rules {
     /// # Ok::<(), sentinel_core::rules::RuleError>(())
     /// ```
     pub fn lint(&self) -> Vec<Warning> {
-        lint::policy(&self.policy)
+        let mut found = lint::policy(&self.policy);
+        lint_variants::policy(&self.policy, crate::clock::wall(), &mut found);
+        found
     }
 
     /// The rules as a policy file. For JSON, serialize [`policy`](Self::policy).

@@ -240,7 +240,8 @@ pub(super) mod share {
             Some(percent) => units::number(percent).map(|percent| percent / 100.0),
             None => units::number(&text),
         };
-        share.map(Some).map_err(de::Error::custom)
+        let hint = |error| de::Error::custom(format!("{error}; a share is `0.5` or `50%`"));
+        share.map(Some).map_err(hint)
     }
 }
 

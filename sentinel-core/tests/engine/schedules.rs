@@ -129,3 +129,13 @@ fn an_expired_rule_gives_way_to_the_wider_one() {
     rig.clock.advance(Duration::from_secs(1));
     assert_eq!((rig.passes("a", 9), rig.passes("b", 9)), (3, 3));
 }
+
+#[test]
+fn a_scale_below_one_call_a_period_slows_the_pace() {
+    let rig = limited("{ rate: 1/s, schedule: { scale: 10% } }");
+    let second = |_| {
+        rig.advance(1_000);
+        rig.passes("a", 5)
+    };
+    assert_eq!((0..20).map(second).sum::<usize>(), 2);
+}

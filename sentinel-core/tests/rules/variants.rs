@@ -76,6 +76,14 @@ fn what_cannot_work_is_refused_with_its_field_and_cause() {
             "never comes",
         ),
         (scheduled("time_zone: Mars/Base"), "schedule[0].time_zone", "not a time zone"),
+        (
+            scheduled("from: '2029-11-12 00:00', to: '2029-11-11 00:00', time_zone: UTC"),
+            "schedule[0].to",
+            "after `from`",
+        ),
+        (scheduled("from: '2029-11-12'"), "schedule[0].from", "needs a time of day"),
+        (one_limit("rate: 5/s, buffer: 10"), "buffer", "as in `10%`"),
+        (one_limit("rate: 5/s, ramp: { over: 1m, from: 10/s }"), "ramp.from", "a share is"),
         (scheduled("template: sale"), "schedule[0].template", "unknown template"),
         (scheduled("rate: 5/min"), "schedule[0].rate", "own period"),
         (scheduled("scale: 1 }, { scale: 2"), "schedule[1]", "never applies"),
@@ -87,5 +95,32 @@ fn what_cannot_work_is_refused_with_its_field_and_cause() {
         let error = refused(&text);
         assert_eq!(error.field(), Some(field), "{error}");
         assert_says(&error, cause);
+    }
+}
+
+#[test]
+fn what_can_never_act_or_looks_mistyped_is_a_lint() {
+    for (fields, doubt) in [
+        (
+            "tiers: [{ ip: 10.0.0.0/8, scale: 2 }, { ip: 10.1.0.0/16, exempt: true }]",
+            "inside an earlier",
+        ),
+        ("tiers: [{ origin: x, scale: 70 }]", "`70%`"),
+        ("expires: 2020-01-31T00:00Z", "is past"),
+        (
+            "schedule: { from: '2020-01-01 00:00', to: '2020-01-02 00:00', time_zone: UTC }",
+            "is past",
+        ),
+    ] {
+        assert_says(&rules(&one_limit(&format!("rate: 5/s, {fields}"))).lint()[0], doubt);
+    }
+}
+
+#[test]
+fn a_star_or_a_route_that_lacks_its_quotes_is_told_so() {
+    for text in
+        ["resources:\n  - match: *\n    limits: []", "resources: [{ match: /a/{id}, limits: [] }]"]
+    {
+        assert_says(&refused(text), "in quotes");
     }
 }

@@ -222,7 +222,10 @@ fn read_yaml<T>(
                 let message = "the document is too large once its aliases are expanded";
                 return RuleError::too_large(message).on_line(line);
             }
-            syntax(format!("bad YAML: {}", without_position(&message))).on_line(line)
+            let written = line.and_then(|line| text.lines().nth(line.checked_sub(1)?));
+            let needs_quotes = written.is_some_and(|it| it.contains(": *") || it.contains("/{"));
+            let hint = if needs_quotes { "; put a `*` or a route with `{` in quotes" } else { "" };
+            syntax(format!("bad YAML: {}{hint}", without_position(&message))).on_line(line)
         })
 }
 

@@ -34,11 +34,11 @@ impl Rate {
         Self { count, period: Duration::from_secs(1) }
     }
 
-    /// Rounded down to whole calls, but never from some to none.
+    /// Rounded down to whole calls, unless that would leave none.
     pub(crate) fn scaled(self, share: f64) -> Self {
         // 0.29 × 100 is just under 29.
-        let count = (self.count * share * (1.0 + 1e-12)).floor();
-        Self { count: if share > 0.0 { count.max(self.count.min(1.0)) } else { 0.0 }, ..self }
+        let whole = (self.count * share * (1.0 + 1e-12)).floor();
+        Self { count: if whole >= 1.0 { whole } else { self.count * share }, ..self }
     }
 }
 

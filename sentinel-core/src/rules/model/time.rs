@@ -54,6 +54,9 @@ impl FromStr for Moment {
             (None, None) if text == "24:00" => "0 0 * * *".into(),
             (None, None) => text.into(),
         };
+        if civil::Date::strptime("%F", text).is_ok() {
+            return Err(invalid!("`{text}` needs a time of day, as in `{text} 00:00`"));
+        }
         let cron = pattern.parse().map_err(|error| {
             invalid!("`{text}` is not a time such as `10:30`, `2030-11-11 00:00` or the cron `0 9 * * MON`: {error}")
         })?;

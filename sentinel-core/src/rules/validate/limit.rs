@@ -142,9 +142,9 @@ fn rate_limit(limit: &Limit, rate: Rate) -> Checked {
     }
     ensure!(limit.buffer.is_none() || limit.burst.is_none(), "buffer", "does not go with `burst`");
     ensure!(
-        limit.buffer.is_none_or(|it| (0.0..=100.0).contains(&it)),
+        limit.buffer.is_none_or(|it| (0.0..=1.0).contains(&it)),
         "buffer",
-        "must be from 0 to 100, as in `10%`"
+        "must be from 0 to 1, as in `10%`; a count is a `burst`"
     );
     limit.ramp.iter().try_for_each(|it| ramp(it).map_err(|error| error.in_field("ramp")))?;
     if limit.warm_up.is_some() {

@@ -131,10 +131,11 @@ fn times(period: &Period) -> Checked {
     let Some(zone) = &period.time_zone else {
         return Err(invalid!("needs a `time_zone`, here or at the top of the policy"));
     };
-    let [from, to] = [from, to].map(|moment| moment.around(Duration::ZERO, zone)[1]);
-    ensure!(from.is_some(), "from", "never comes");
-    ensure!(to.is_some(), "to", "never comes");
-    ensure!(period.from != period.to, "to", "is the same as `from`");
+    ensure!(from != to, "to", "is the same as `from`");
+    let [_, Some(first)] = from.around(Duration::ZERO, zone) else {
+        return Err(invalid!("never comes").in_field("from"));
+    };
+    ensure!(to.around(first, zone)[1].is_some(), "to", "never comes after `from`");
     Ok(())
 }
 
