@@ -12,7 +12,7 @@ use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sentinel_cli::{Diagnostic, Input, RuleFile, Simulator, Trace};
-use sentinel_core::rules::{Format, JavaKind, Syntax};
+use sentinel_core::rules::{Format, JavaKind, Syntax, json_schema};
 
 /// Checks, converts and simulates flow-control rules: policy files and Java Sentinel's JSON.
 #[derive(Parser)]
@@ -35,6 +35,8 @@ enum Command {
     Simulate(Simulate),
     /// Watch apps, and edit, roll out and roll back their rules, in a browser
     Console(console::Console),
+    /// Print the JSON Schema of policies, for editors
+    Schema,
     /// Make an API key, and the hash of it that an access document holds
     Keygen(keygen::Keygen),
     /// Count cluster limits for the nodes that connect
@@ -123,6 +125,7 @@ fn main() -> ExitCode {
         Command::Keygen(keygen) => return keygen.run(),
         Command::Convert(convert) => convert.run(),
         Command::Simulate(simulate) => simulate.run(),
+        Command::Schema => io::stdout().write_all(json_schema().as_bytes()).map_err(Into::into),
         Command::TokenServer(server) => return server.run(),
     };
     match result {

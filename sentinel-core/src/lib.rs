@@ -25,6 +25,7 @@
 //! - `macros`: the `#[sentinel_resource]` attribute, which guards a function.
 //! - `tokio`: async entry, which waits where a rule queues calls.
 //! - `yaml`, `toml`: those formats for rules. JSON is always there.
+//! - `schema`: the JSON Schema of a policy. It is off by default.
 //! - `axum`, `actix`: make [`Blocked`] a response. These two are off unless an adapter is used.
 
 #[cfg(feature = "macros")]

@@ -5,6 +5,7 @@ mod conformance;
 mod keygen;
 mod manual;
 mod round_trip;
+mod schema;
 mod traces;
 
 use std::process::Command;

@@ -9,6 +9,8 @@ mod lint_variants;
 mod model;
 mod overlap;
 mod policy;
+#[cfg(feature = "schema")]
+mod schema;
 mod spelling;
 mod units;
 mod validate;
@@ -20,6 +22,8 @@ pub use self::document::{Document, Format, Syntax};
 pub use self::error::{RuleError, RuleErrorKind, Warning};
 pub use self::java::{JavaBundle, JavaKind};
 pub use self::model::*;
+#[cfg(feature = "schema")]
+pub use self::schema::json_schema;
 
 /// For documents of other kinds, which get the formats, limits and messages of rules by reading
 /// a [`Document::tree`] with these.

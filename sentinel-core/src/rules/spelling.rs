@@ -169,6 +169,9 @@ macro_rules! keywords {
         }
 
         $crate::rules::spelling::serde_as_text!($type, String);
+
+        #[cfg(feature = "schema")]
+        $crate::rules::schema::spelled!($type: { "enum": [$($word $(, $alias)*),+] });
     };
 }
 

@@ -5,62 +5,81 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Canary, Expiry, Place, Rollout};
+#[cfg(feature = "schema")]
+use crate::rules::schema;
 use crate::rules::spelling::{is_default, keywords, one_or_many, scalar, share};
 
 /// A circuit breaker. Exactly one of `error_ratio`, `error_count`, `slow_ratio` and `percentile` is set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, expecting = "a breaker, such as `error_ratio: 0.5`")]
 pub struct Breaker {
     /// What blocks and reports call this breaker; by default, its place.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Text"))]
     pub name: Option<String>,
     /// Opens when more than this share of calls fail, or, at 1, when all do.
     #[serde(with = "share", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Share"))]
     pub error_ratio: Option<f64>,
     /// Opens when more than this many calls fail.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "u64"))]
     pub error_count: Option<u64>,
     /// Opens when more than this share of calls are slow, or, at 1, when all are.
     #[serde(with = "share", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Share"))]
     pub slow_ratio: Option<f64>,
     /// Opens when this percentile of latency, such as 95, is above `slow_after`.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "f64"))]
     pub percentile: Option<f64>,
     /// The kinds of failure that count, if not all.
     #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::OneOrMany<ErrorKind>"))]
     pub errors: Vec<ErrorKind>,
     /// Gives a call up after this long, as a failure.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub timeout: Option<Duration>,
     /// Opens only once the threshold has been exceeded for this long without a break.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub held_for: Option<Duration>,
     /// A call that takes longer is slow. Goes with `slow_ratio` or `percentile`.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub slow_after: Option<Duration>,
     /// How far back calls count.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub window: Option<Duration>,
     /// How the window slides. Java's breakers have one step as long as the window.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub step: Option<Duration>,
     /// The fewest calls in the window that can open the breaker.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "u64"))]
     pub min_calls: Option<u64>,
     /// How long the breaker stays open before it probes.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub open_for: Option<Duration>,
     /// Doubles the open time, up to this, whenever it opens again without a healthy window between.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub max_open_for: Option<Duration>,
     /// A stage between the probes and closing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recovery: Option<Recovery>,
     /// How many probes must succeed to close it.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "u32"))]
     pub probes: Option<u32>,
     /// How long a probe may go unanswered before another is sent.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub probe_timeout: Option<Duration>,
     /// Holds the breaker open or closed, whatever calls do.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -137,16 +156,20 @@ keywords!(ErrorKind { Timeout = "timeout", Connection = "connection" | "connect"
 
 /// Lets a share of calls through for a while, and closes the breaker if enough of them succeed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, expecting = "a recovery, such as `{ share: 10%, for: 10s }`")]
 pub struct Recovery {
     /// The share of calls that pass: 10% by default.
     #[serde(with = "share", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Share"))]
     pub share: Option<f64>,
     /// For how long: 10 s by default.
     #[serde(rename = "for", with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub lasts: Option<Duration>,
     /// More than this share of them must succeed or, at 1, all: 80% by default.
     #[serde(with = "share", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Share"))]
     pub success: Option<f64>,
 }
 

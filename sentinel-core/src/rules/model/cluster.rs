@@ -12,10 +12,15 @@ use crate::rules::spelling::{Scalar, scalar};
 
 /// How a rate is shared by many nodes. A file's `cluster: true` is the default of this.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Cluster {
     /// The limit's id in the token store. Validation replaces 0 by one of [`Self::DERIVED_IDS`].
     #[serde(deserialize_with = "written_id")]
+    #[cfg_attr(
+        feature = "schema",
+        schemars(range(min = 1), skip_serializing_if = "crate::rules::spelling::is_default")
+    )]
     pub id: u64,
     /// Whether the rate is for all nodes together, or else is multiplied by their number.
     #[serde(deserialize_with = "scalar::required")]

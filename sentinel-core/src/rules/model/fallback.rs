@@ -12,16 +12,20 @@ use super::Place;
 use crate::rules::RuleError;
 use crate::rules::bounds::check_text;
 use crate::rules::error::invalid;
+#[cfg(feature = "schema")]
+use crate::rules::schema;
 use crate::rules::spelling::{Numeric, is_default, keywords, one_or_many, scalar, serde_as_text};
 use crate::rules::units;
 
 /// Answers for a web request that is blocked or fails. They are tried in this order, until one
 /// answers: `cached`, `backup`, `handler`, then `response` or `message`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, expecting = "a fallback, such as `message: Try again soon`")]
 pub struct Fallback {
     /// The requests that it is for: by default both the blocked and the failing ones.
     #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::OneOrMany<Occasion>"))]
     pub when: Vec<Occasion>,
     /// The last good response.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -31,12 +35,14 @@ pub struct Fallback {
     pub backup: Option<Backup>,
     /// The response of the handler that the application has registered under this name.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Text"))]
     pub handler: Option<String>,
     /// A fixed response.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub response: Option<FixedResponse>,
     /// An error with this text and a request id.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Text"))]
     pub message: Option<String>,
     /// Where the fallback stands in its document.
     #[serde(skip)]
@@ -80,10 +86,12 @@ keywords!(Occasion { Blocked = "blocked", Failing = "failing" | "failed" });
 
 /// Keeps the last good response to each GET request, where a shared HTTP cache could.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, expecting = "settings, such as `{ max_age: 24h }`")]
 pub struct Cached {
     /// The oldest copy that is served: 1 h by default.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub max_age: Option<Duration>,
     /// The memory for all copies together: 16 MiB by default.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -93,6 +101,7 @@ pub struct Cached {
     pub max_body: Option<Size>,
     /// Headers that make a request private, as `Authorization`, `Cookie` and `X-API-Key` do.
     #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::OneOrMany<String>"))]
     pub credentials: Vec<String>,
     /// Keeps private responses too, each for requests with the very same credentials.
     #[serde(deserialize_with = "scalar::required", skip_serializing_if = "is_default")]
@@ -121,6 +130,7 @@ impl Cached {
 
 /// Renews copies in the background.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(
     deny_unknown_fields,
     expecting = "a refresh, such as `{ every: 5m, from: 'http://127.0.0.1:8080' }`"
@@ -128,6 +138,7 @@ impl Cached {
 pub struct Refresh {
     /// The time between rounds.
     #[serde(serialize_with = "scalar::write", deserialize_with = "scalar::required")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub every: Duration,
     /// The service to ask, which is usually the application's own address.
     pub from: BaseUrl,
@@ -135,15 +146,18 @@ pub struct Refresh {
 
 /// A service that answers GET and HEAD requests in the application's place.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, expecting = "a backup, such as `{ url: 'http://standby:8080' }`")]
 pub struct Backup {
     /// What the request's path and query are added to.
     pub url: BaseUrl,
     /// How long its whole response may take: 2 s by default.
     #[serde(default, with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub timeout: Option<Duration>,
     /// Further headers of the request to pass on, such as `authorization`.
     #[serde(default, with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::OneOrMany<String>"))]
     pub headers: Vec<String>,
 }
 
@@ -156,16 +170,20 @@ impl Backup {
 
 /// A response that is the same for every request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, expecting = "a response, such as `{ json: { items: [] } }`")]
 pub struct FixedResponse {
     /// Its status: 200 by default.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "u32"))]
     pub status: Option<u32>,
     /// Its headers.
     #[serde(deserialize_with = "scalar::map", skip_serializing_if = "BTreeMap::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, schema::Text>"))]
     pub headers: BTreeMap<String, String>,
     /// Its body as text.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Text"))]
     pub body: Option<String>,
     /// Its body as a value, which is sent as JSON.
     #[serde(skip_serializing_if = "Option::is_none")]

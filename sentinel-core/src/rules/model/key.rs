@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::Regex;
 use crate::rules::RuleError;
 use crate::rules::error::{invalid, unknown};
+#[cfg(feature = "schema")]
+use crate::rules::schema;
 use crate::rules::spelling::{keywords, scalar, serde_as_text};
 
 /// Where one part of a key comes from.
@@ -39,6 +41,7 @@ pub enum KeySource {
 
 /// Selects values of a key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(into = "Filter", try_from = "Filter")]
 pub enum ValueFilter {
     /// Exactly this text.
@@ -125,14 +128,22 @@ serde_as_text!(KeySource, String);
 
 /// A [`ValueFilter`] as a file spells it.
 #[derive(Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, expecting = "a filter, such as `{ prefix: free- }`")]
 struct Filter {
+    /// Exactly this text.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Text"))]
     equals: Option<String>,
+    /// Starts with this text.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Text"))]
     prefix: Option<String>,
+    /// Contains this text.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Text"))]
     contains: Option<String>,
+    /// Matches this expression whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     regex: Option<Regex>,
 }

@@ -12,20 +12,25 @@ use super::{
     Tier, ValueFilter,
 };
 use crate::rules::RuleError;
+#[cfg(feature = "schema")]
+use crate::rules::schema;
 use crate::rules::spelling::{is_default, keywords, one_or_many, scalar, serde_as_text, share};
 
 /// A limiter, a key and a condition. It is on a `rate`, on calls in flight, or on `all` of several.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, expecting = "a limit, such as `rate: 100/s`")]
 pub struct Limit {
     /// What blocks and reports call this limit; by default, its place.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Text"))]
     pub name: Option<String>,
     /// Most calls per period.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rate: Option<Rate>,
     /// Most calls in flight.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "u64"))]
     pub concurrency: Option<u64>,
     /// Finds the most calls in flight from their latency, up to `concurrency` if that is set.
     #[serde(deserialize_with = "scalar::required", skip_serializing_if = "is_default")]
@@ -38,27 +43,34 @@ pub struct Limit {
     pub algorithm: Option<Algorithm>,
     /// Makes a sliding window count in steps of this length.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub step: Option<Duration>,
     /// Like `burst`, as a share of one period's worth.
     #[serde(with = "share", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Share"))]
     pub buffer: Option<f64>,
     /// Tokens that a bucket holds on top of one period's worth.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "u64"))]
     pub burst: Option<u64>,
     /// The longest that a paced call queues. See [`Limit::max_wait`] for the default.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub max_wait: Option<Duration>,
     /// The most paced calls that queue at once.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "u64"))]
     pub queue: Option<u64>,
     /// Raises the rate with time, for each key by itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ramp: Option<Ramp>,
     /// How long a cold resource takes to reach its rate. Needs a rate per second and no `key`.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub warm_up: Option<Duration>,
     /// Gives each value its own limit. Several parts form one key.
     #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::OneOrMany<KeySource>"))]
     pub key: Vec<KeySource>,
     /// Other limits for single values, of the same kind as the limit; 0 bans the value.
     /// The parts of a combined key are joined by `,`.
@@ -72,24 +84,29 @@ pub struct Limit {
     pub missing_key: MissingKey,
     /// How many values are tracked at once.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "usize"))]
     pub max_keys: Option<usize>,
     /// Applies only to these callers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     /// Applies only to calls that came in through this entrance.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Text"))]
     pub entrance: Option<String>,
     /// Measures this other resource's traffic instead of the resource's own. Takes no `key`.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Text"))]
     pub related: Option<String>,
     /// Makes the rate one limit for many nodes.
     #[serde(deserialize_with = "Cluster::read", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::FlagOr<Cluster>"))]
     pub cluster: Option<Cluster>,
     /// Callers with other numbers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tiers: Vec<Tier>,
     /// Times with other numbers. The first period that is on applies.
     #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::OneOrMany<Period>"))]
     pub schedule: Vec<Period>,
     /// Counts the calls that it would refuse, and lets them pass.
     #[serde(deserialize_with = "scalar::required", skip_serializing_if = "is_default")]

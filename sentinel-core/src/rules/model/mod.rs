@@ -41,10 +41,13 @@ pub use self::schedule::Period;
 pub use self::selector::Selector;
 pub use self::tier::{Network, Regions, Tier};
 pub use self::time::{Expiry, Moment, Zone};
+#[cfg(feature = "schema")]
+use super::schema;
 use super::spelling::{one_or_many, scalar, share};
 
 /// Everything that one document says.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, expecting = "a policy")]
 pub struct Policy {
     /// Rules for resources.
@@ -54,6 +57,7 @@ pub struct Policy {
     pub system: Option<SystemLimits>,
     /// Breakers for each resource that no entry, in any source, gives a `breaker`.
     #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::OneOrMany<Breaker>"))]
     pub default_breaker: Vec<Breaker>,
     /// Named sets of request paths, for [`Target::Group`]. An empty one stands for a group that
     /// another source defines.
@@ -76,6 +80,7 @@ pub struct Policy {
 /// the most specific entry that sets it, so `allow: anyone`, or an empty list for the others, opts
 /// out of a wider entry. Entries with the same target add up.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(into = "Entry", try_from = "Entry")]
 pub struct ResourcePolicy {
     /// Which resources: the file's `match`, `regex` or `group`.
@@ -162,6 +167,7 @@ impl ResourcePolicy {
 
 /// Limits on all inbound calls together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, expecting = "system limits, such as `cpu: 0.8`")]
 pub struct SystemLimits {
     /// Most calls per period.
@@ -172,16 +178,20 @@ pub struct SystemLimits {
     pub algorithm: Option<Algorithm>,
     /// Most calls in flight.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "u64"))]
     pub concurrency: Option<u64>,
     /// Refuses calls while their mean response time over the last second is above this.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub latency: Option<Duration>,
     /// Above this one-minute load average, admits only as many calls as the service has shown it
     /// can finish.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "f64"))]
     pub load: Option<f64>,
     /// Above this share of the available CPU, from 0 to 1, sheds a share of calls.
     #[serde(with = "share", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Share"))]
     pub cpu: Option<f64>,
     /// Where the limits stand in their document.
     #[serde(skip)]

@@ -4,24 +4,31 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "schema")]
+use crate::rules::schema;
 use crate::rules::spelling::{scalar, share};
 
 /// Raises a rate from a share of itself to all of it, from the first call on: evenly with `over`,
 /// or in steps with `step` and `every`. It starts again after as long a time without calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, expecting = "a ramp, such as `{ over: 5m }`")]
 pub struct Ramp {
     /// The share to start at: by default one `step`, or else a third.
     #[serde(with = "share", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Share"))]
     pub from: Option<f64>,
     /// How long an even climb takes.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub over: Option<Duration>,
     /// The share of the full rate that each step adds.
     #[serde(with = "share", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Share"))]
     pub step: Option<f64>,
     /// The time between steps.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Duration"))]
     pub every: Option<Duration>,
 }
 

@@ -3,11 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Moment, Rate, Zone};
+#[cfg(feature = "schema")]
+use crate::rules::schema;
 use crate::rules::spelling::{is_default, scalar, share};
 
 /// A stretch of time in which a limit has other numbers. Without `from` and `to` it lasts for good,
 /// and without any of `rate`, `concurrency`, `scale` and `exempt` it leaves the limit as it is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(
     default,
     deny_unknown_fields,
@@ -16,6 +19,7 @@ use crate::rules::spelling::{is_default, scalar, share};
 pub struct Period {
     /// One of the policy's `templates`, which fills in what is not set here.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Text"))]
     pub template: Option<String>,
     /// When it begins.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -31,9 +35,11 @@ pub struct Period {
     pub rate: Option<Rate>,
     /// The calls in flight meanwhile.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "u64"))]
     pub concurrency: Option<u64>,
     /// This share of every number of the limit, those of its tiers and overrides too.
     #[serde(with = "share", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Share"))]
     pub scale: Option<f64>,
     /// Whether the limit is lifted meanwhile.
     #[serde(deserialize_with = "scalar::required", skip_serializing_if = "is_default")]

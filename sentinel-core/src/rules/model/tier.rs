@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::{Adjustment, KeySource, Rate};
 use crate::rules::RuleError;
 use crate::rules::error::invalid;
+#[cfg(feature = "schema")]
+use crate::rules::schema;
 use crate::rules::spelling::{is_default, one_or_many, scalar, serde_as_text, share};
 
 /// Callers with an allowance of their own. Exactly one of `ip`, `origin`, `attr` and `region`
@@ -18,6 +20,7 @@ use crate::rules::spelling::{is_default, one_or_many, scalar, serde_as_text, sha
 ///
 /// A call is in the first tier that fits, by address, then by application, then by region.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(
     default,
     deny_unknown_fields,
@@ -26,24 +29,30 @@ use crate::rules::spelling::{is_default, one_or_many, scalar, serde_as_text, sha
 pub struct Tier {
     /// Clients in these address ranges.
     #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::OneOrMany<Network>"))]
     pub ip: Vec<Network>,
     /// These applications.
     #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::OneOrMany<String>"))]
     pub origin: Vec<String>,
     /// Checked callers that have all of these attributes.
     #[serde(deserialize_with = "scalar::map", skip_serializing_if = "BTreeMap::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, schema::Text>"))]
     pub attr: BTreeMap<String, String>,
     /// Calls from these regions.
     #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::OneOrMany<String>"))]
     pub region: Vec<String>,
     /// Their rate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rate: Option<Rate>,
     /// Their calls in flight.
     #[serde(with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "u64"))]
     pub concurrency: Option<u64>,
     /// This share of what they would otherwise get.
     #[serde(with = "share", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::Share"))]
     pub scale: Option<f64>,
     /// Whether the limit lets them all pass.
     #[serde(deserialize_with = "scalar::required", skip_serializing_if = "is_default")]
@@ -68,6 +77,7 @@ impl Tier {
 
 /// How a call's region is found: by its address, or else from a key.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, expecting = "regions, such as `from: header:x-region`")]
 pub struct Regions {
     /// The address ranges of each region. The narrowest range that fits wins.
