@@ -1,25 +1,16 @@
 //! Between actix's HTTP types and those of the current `http` crate, in which fallbacks work.
 
-use actix_web::HttpResponse;
 use actix_web::body::BoxBody;
 use actix_web::http::StatusCode;
 use actix_web::http::header::HeaderMap;
-use sentinel_http::{CopyHead, Reply};
+use actix_web::{HttpRequest, HttpResponse};
+use sentinel_http::Reply;
 
-use crate::view::View;
-
-impl CopyHead for View<'_> {
-    fn copy_head(&self) -> http::request::Parts {
-        let (mut head, ()) = http::Request::new(()).into_parts();
-        head.headers = headers(self.0.headers());
-        let method = self.0.method().as_str().parse();
-        // A request that cannot be copied must not pass for `GET /`, and have its response kept.
-        (head.method, head.uri) = match (method, self.0.uri().to_string().parse()) {
-            (Ok(method), Ok(uri)) => (method, uri),
-            _ => (http::Method::TRACE, head.uri),
-        };
-        head
-    }
+pub(crate) fn head(request: &HttpRequest) -> Option<http::request::Parts> {
+    let copy = http::Request::builder().method(request.method().as_str());
+    let (mut head, ()) = copy.uri(request.uri().to_string()).body(()).ok()?.into_parts();
+    head.headers = headers(request.headers());
+    Some(head)
 }
 
 pub(crate) fn headers(headers: &HeaderMap) -> http::HeaderMap {

@@ -55,4 +55,8 @@ impl RequestView for View<'_> {
         let template = template.or_else(|| self.0.resource_map().match_pattern(self.path()))?;
         Some(Route::without_patterns(template, certain))
     }
+
+    fn copy_head(&self) -> Option<http::request::Parts> {
+        crate::convert::head(self.0)
+    }
 }

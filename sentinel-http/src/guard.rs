@@ -6,7 +6,7 @@ use sentinel_core::{Admission, Call, Queued, Resource, Sentinel};
 use crate::fallback::{Means, Standby};
 use crate::keys::Keys;
 use crate::naming::Namer;
-use crate::{CopyHead, Exchange, Options, QuotaHeaders, Rejection, RequestView, Rescue};
+use crate::{Exchange, Options, QuotaHeaders, Rejection, RequestView, Rescue};
 
 /// Decides requests for one middleware.
 pub struct Guard<R: ?Sized> {
@@ -56,7 +56,7 @@ impl<R: ?Sized> Guard<R> {
 
     /// Decides a request, and gives the headers to add to whatever response it gets.
     #[inline]
-    pub fn check(&self, request: &impl CopyHead<Native = R>) -> (Decision, QuotaHeaders) {
+    pub fn check(&self, request: &impl RequestView<Native = R>) -> (Decision, QuotaHeaders) {
         self.namer.with_route(&self.sentinel, request, |route, known| {
             self.check_route(request, route, known)
         })
@@ -65,7 +65,7 @@ impl<R: ?Sized> Guard<R> {
     #[inline]
     fn check_route(
         &self,
-        request: &impl CopyHead<Native = R>,
+        request: &impl RequestView<Native = R>,
         route: &str,
         known: Option<&Resource>,
     ) -> (Decision, QuotaHeaders) {
@@ -109,7 +109,7 @@ impl<R: ?Sized> Guard<R> {
         &self,
         mut decision: Decision,
         call: &Call<'_>,
-        keys: &Keys<'_, impl CopyHead<Native = R>>,
+        keys: &Keys<'_, impl RequestView<Native = R>>,
     ) -> Decision {
         if let Decision::Pass(exchange) = &mut decision {
             exchange.start_timer();
@@ -118,11 +118,9 @@ impl<R: ?Sized> Guard<R> {
         if fallbacks.is_empty() {
             return decision;
         }
-        let (head, grpc) = (keys.request.copy_head(), is_grpc(keys.request));
-        let context = call.context().unwrap_or_default();
-        let Some(mut standby) = Standby::new(fallbacks, &self.means, head, context, grpc) else {
-            return decision;
-        };
+        let (context, grpc) = (call.context().unwrap_or_default(), is_grpc(keys.request));
+        let standby = |head| Standby::new(fallbacks, &self.means, head, context, grpc);
+        let Some(mut standby) = keys.request.copy_head().and_then(standby) else { return decision };
         match &mut decision {
             Decision::Pass(exchange) | Decision::Wait(exchange, _) => exchange.stand_by(standby),
             Decision::Block(rejection) => {

@@ -2,7 +2,7 @@
 //! and the client's address, judging responses, answering blocks and carrying out fallbacks.
 //!
 //! Applications need only [`Options`], which both adapters re-export. To adapt another framework,
-//! implement [`RequestView`] and [`CopyHead`] for its requests and let a [`Guard`] decide.
+//! implement [`RequestView`] for its requests and let a [`Guard`] decide.
 
 mod client_ip;
 mod deadline;
@@ -29,4 +29,4 @@ pub use self::options::Options;
 pub use self::quota_headers::QuotaHeaders;
 pub use self::rejection::{HeaderText, Rejection};
 pub use self::request_id::RequestId;
-pub use self::view::{CopyHead, RequestView, Route};
+pub use self::view::{RequestView, Route};

@@ -34,12 +34,12 @@ pub trait RequestView {
 
     /// The template of the route that serves the request.
     fn route(&self) -> Option<Route<'_>>;
-}
 
-/// A request that a fallback can still look at after the handler has taken it.
-pub trait CopyHead: RequestView {
-    /// A copy of the head, with the whole target as the client has sent it.
-    fn copy_head(&self) -> http::request::Parts;
+    /// A copy of the head, with the whole target as the client has sent it, for when the handler
+    /// has taken the request. Without one, the request gets no fallback.
+    fn copy_head(&self) -> Option<http::request::Parts> {
+        None
+    }
 }
 
 /// A framework's word on a request's route.

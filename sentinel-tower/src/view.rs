@@ -3,7 +3,7 @@ use std::net::{IpAddr, SocketAddr};
 use http::request::Parts;
 use http::uri::Authority;
 use http::{Extensions, HeaderMap, HeaderValue, Method, Request, Uri};
-use sentinel_http::{CopyHead, RequestView, Route};
+use sentinel_http::{RequestView, Route};
 
 /// A request whatever its body, as the closures of [`Options`](crate::Options) get it.
 pub trait Head: 'static {
@@ -112,18 +112,16 @@ impl<B: 'static> RequestView for View<'_, B> {
         }
         None
     }
-}
 
-impl<B: 'static> CopyHead for View<'_, B> {
-    fn copy_head(&self) -> Parts {
+    fn copy_head(&self) -> Option<Parts> {
         let head = head_of(self.0);
         #[cfg(feature = "axum")]
         if let Some(original) = self.0.extensions().get::<axum::extract::OriginalUri>() {
             let mut whole = head;
             whole.uri = original.0.clone();
-            return whole;
+            return Some(whole);
         }
-        head
+        Some(head)
     }
 }
 
