@@ -66,10 +66,10 @@ fn counting(errors: &str) -> ResourceLayer {
 
 #[tokio::test(start_paused = true)]
 async fn a_call_is_dropped_at_the_timeout() {
-    let work = async |seconds| {
+    async fn work(seconds: u64) -> io::Result<()> {
         tokio::time::sleep(Duration::from_secs(seconds)).await;
-        io::Result::Ok(())
-    };
+        Ok(())
+    }
     let client = counting("timeout").layer(service_fn(work));
     client.clone().oneshot(1).await.unwrap();
     let began = Instant::now();
@@ -81,7 +81,9 @@ async fn a_call_is_dropped_at_the_timeout() {
 #[tokio::test]
 async fn errors_and_statuses_tell_timeouts_from_connection_failures() {
     use io::ErrorKind::{ConnectionRefused, Other, TimedOut};
-    let answer = async |answer: Result<u16, io::ErrorKind>| respond(answer?).await;
+    async fn answer(answer: Result<u16, io::ErrorKind>) -> io::Result<Response<()>> {
+        respond(answer?).await
+    }
     for (errors, ignored, counted) in [
         ("timeout", Err(ConnectionRefused), Err(TimedOut)),
         ("connection", Err(TimedOut), Err(ConnectionRefused)),
