@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use sentinel_core::Sentinel;
-use sentinel_http::{Decision, Guard, Options, RequestView, Route};
+use sentinel_http::{CopyHead, Decision, Guard, Options, RequestView, Route};
 
 const RULES: &str = "
 resources:
@@ -72,5 +72,11 @@ impl RequestView for Proxied<'_> {
 
     fn route(&self) -> Option<Route<'_>> {
         None
+    }
+}
+
+impl CopyHead for Proxied<'_> {
+    fn copy_head(&self) -> http::request::Parts {
+        unreachable!("no rule has a fallback")
     }
 }

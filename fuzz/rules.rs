@@ -37,8 +37,9 @@ fn enforce(rules: Rules) {
         let admission = call.admit();
         clock.advance(Duration::from_millis(3_u64.pow(round as u32)));
         call.quotas(None);
-        if let Ok(Admission::Now(entry)) = admission {
-            entry.fail();
+        match admission {
+            Ok(Admission::Now(entry)) => entry.fail(),
+            queued_or_refused => drop(queued_or_refused),
         }
         assert_eq!(sentinel.resource(name).stats().in_flight, 0);
     }

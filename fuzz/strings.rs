@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     reads_back::<Expiry>(text);
     _ = text.parse::<PathPattern>().map(|pattern| pattern.matches(text));
     // This only reads the address. Nothing is opened until it is watched.
-    sentinel_datasource::Sources::new(text);
+    _ = sentinel_datasource::Sources::new(text);
 });
 
 fn reads_back<T: FromStr<Err: Debug> + Display + Debug + PartialEq>(text: &str) {
