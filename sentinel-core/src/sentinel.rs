@@ -195,16 +195,17 @@ impl Sentinel {
     fn revise(&self, change: impl FnOnce(&Rulebook) -> Option<Rulebook>) {
         let engine = &self.0.engine;
         let _one_at_a_time = self.0.loading.lock();
-        if let Some(rulebook) = change(&engine.rulebook.load_full()) {
+        let revised = change(&engine.rulebook.load_full());
+        if let Some(rulebook) = revised {
             let generation = rulebook.generation;
             engine.has_timeouts_or_fallbacks.store(rulebook.has_timeouts_or_fallbacks(), Relaxed);
             let old = engine.rulebook.swap(Arc::new(rulebook));
             engine.generation.store(generation, Release);
             // Freeing many rules takes milliseconds, which a call that is still reading them should
             // not be left with.
-            (0..1000)
-                .take_while(|_| Arc::strong_count(&old) > 1)
-                .for_each(|_| std::thread::yield_now());
+            if Arc::strong_count(&old) > 1 {
+                std::thread::sleep(Duration::from_millis(1));
+            }
         }
     }
 }
