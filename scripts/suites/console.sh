@@ -24,6 +24,9 @@ drive() {
 test_console() {
     drive console.test.mjs
     drive crash.test.mjs
+    # For $RNACOS_BIN. Building that server is left to its own suite.
+    source scripts/suites/nacos.sh
+    drive nacos.test.mjs
 }
 
 figures_console() {

@@ -48,6 +48,7 @@ export function patch(parent, ...children) {
 
 function update(old, next) {
   for (const name of old.getAttributeNames()) next.hasAttribute(name) || old.removeAttribute(name);
-  for (const { name, value } of next.attributes) old.getAttribute(name) === value || old.setAttribute(name, value);
+  for (const { name, value } of next.attributes)
+    old.getAttribute(name) === value || old.setAttribute(name, value);
   patch(old, [...next.childNodes]);
 }

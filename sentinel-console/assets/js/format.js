@@ -8,7 +8,9 @@ export const number = orDash((value) => short.format(value));
 export const count = orDash((value) => whole.format(value));
 export const percent = orDash((share) => `${number(Math.round(share * 1e4) / 100)}%`);
 export const millis = orDash((ms) => (ms >= 1000 ? `${number(ms / 1000)} s` : `${number(ms)} ms`));
-export const bytes = orDash((size) => (size >= 1e9 ? `${number(size / 1e9)} GB` : `${number(size / 1e6)} MB`));
+export const bytes = orDash((size) =>
+  size >= 1e9 ? `${number(size / 1e9)} GB` : `${number(Math.round(size / 1e5) / 10)} MB`,
+);
 export const counted = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 
 export function span(seconds) {
@@ -17,8 +19,11 @@ export function span(seconds) {
   return seconds < 172_800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86_400)} days`;
 }
 
-const [minutes, seconds, days] = [{ timeStyle: "short" }, { timeStyle: "medium" }, { day: "numeric", month: "short" }]
-  .map((style) => new Intl.DateTimeFormat("en-GB", style));
+const [minutes, seconds, days] = [
+  { timeStyle: "short" },
+  { timeStyle: "medium" },
+  { day: "numeric", month: "short" },
+].map((style) => new Intl.DateTimeFormat("en-GB", style));
 
 export const clock = (ms, withSeconds) => (withSeconds ? seconds : minutes).format(ms);
 export const day = (ms) => days.format(ms);

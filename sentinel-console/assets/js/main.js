@@ -24,7 +24,10 @@ function poller(signal, banner) {
   const failures = new Map();
   return (ms, load) => {
     async function refresh() {
-      await load().then(() => failures.delete(load), (error) => failures.set(load, error.message));
+      await load().then(
+        () => failures.delete(load),
+        (error) => failures.set(load, error.message),
+      );
       const [failure] = failures.values();
       patch(banner, failure && notice("bad", `${failure}. What you see may be out of date.`));
     }
@@ -46,7 +49,13 @@ function open() {
   const { app, page: name, values } = current();
   const banner = h(".stack", { role: "alert" });
   const page = { app, name, values, api: app ? apiOf(app) : api, live: poller(leaving.signal, banner) };
-  const show = app ? (Object.hasOwn(APP_PAGES, name) ? APP_PAGES[name] : overview) : name === "account" ? account : apps;
+  const show = app
+    ? Object.hasOwn(APP_PAGES, name)
+      ? APP_PAGES[name]
+      : overview
+    : name === "account"
+      ? account
+      : apps;
   document.title = [values.name, app, "Sentinel"].filter(Boolean).join(" · ");
   root.className = session.user.role;
   fill(root, topBar(page), h("main", banner, show(page)));

@@ -11,7 +11,9 @@ export function current() {
   const url = new URL(location.hash.slice(1) || "/", location.origin);
   const [, first, app, page] = url.pathname.split("/");
   const values = Object.fromEntries(url.searchParams);
-  return app ? { app: decodeURIComponent(app), page: page || "overview", values } : { page: first || "apps", values };
+  return app
+    ? { app: decodeURIComponent(app), page: page || "overview", values }
+    : { page: first || "apps", values };
 }
 
 /** Changes the address without opening the page anew. */

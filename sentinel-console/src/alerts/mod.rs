@@ -5,7 +5,7 @@ mod related;
 mod threshold;
 mod webhook;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use sentinel_core::rules::Selector;
@@ -46,15 +46,22 @@ impl AlertRule {
     }
 }
 
+/// A value that is over its threshold.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Alert {
-    pub(crate) app: String,
-    pub(crate) time_ms: i64,
+pub(crate) struct Breach {
     resource: String,
     metric: Metric,
     value: f64,
     threshold: f64,
     learned: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Alert {
+    pub(crate) app: String,
+    pub(crate) time_ms: i64,
+    #[serde(flatten)]
+    breach: Breach,
     level: Level,
     /// In the last ten minutes.
     triggers: usize,
@@ -63,9 +70,19 @@ pub(crate) struct Alert {
     related: Vec<Related>,
 }
 
+impl Alert {
+    fn new(app: &str, time_ms: i64, breach: Breach, level: Level, triggers: usize) -> Self {
+        let Breach { resource, metric, value, threshold, .. } = &breach;
+        let (is, over) = (metric.spell(*value), metric.spell(*threshold));
+        let lead = if level == Level::Escalated { "Escalated: " } else { "" };
+        let text = format!("{lead}{app} {resource}: {} {is}, over {over}", metric.name());
+        Self { app: app.into(), time_ms, breach, level, triggers, text, related: Vec::new() }
+    }
+}
+
 pub(crate) struct Alarms {
     /// By app, rule and resource.
-    paces: Mutex<HashMap<(String, i64, String), Pace>>,
+    paces: Mutex<BTreeMap<(String, i64, String), Pace>>,
     baselines: Baselines,
     webhook: Option<Webhook>,
 }
@@ -76,9 +93,11 @@ impl Alarms {
         Ok(Self { paces: Mutex::default(), baselines: Baselines::default(), webhook })
     }
 
-    /// How many of an app's alerts are over their thresholds now.
-    pub(crate) fn firing(&self, app: &str, now_s: i64) -> usize {
-        self.paces.lock().iter().filter(|(key, pace)| key.0 == app && pace.is_firing(now_s)).count()
+    /// Up to 100 of an app's values that are over their thresholds now.
+    pub(crate) fn firing(&self, app: &str, now_s: i64) -> Vec<Breach> {
+        let paces = self.paces.lock();
+        let own = paces.iter().filter(|(key, _)| key.0 == app);
+        own.filter_map(|(_, pace)| pace.firing(now_s).cloned()).take(100).collect()
     }
 }
 
@@ -89,7 +108,7 @@ pub(crate) async fn judge(console: &Shared) -> Result {
         for mut alert in console.blocking(move |console| due(console, &name)).await? {
             let node = app.lock().up(console.now_ms()).next().map(|node| node.contact);
             let downstream = match node {
-                Some(node) => fleet::downstream(console, node, &alert.resource).await,
+                Some(node) => fleet::downstream(console, node, &alert.breach.resource).await,
                 None => Default::default(),
             };
             let saved = console.blocking(move |console| {
@@ -127,28 +146,15 @@ fn due(console: &Parts, app: &str) -> Result<Vec<Alert>> {
                 )?,
             };
             let Some(threshold) = threshold.filter(|&it| value > it) else { continue };
+            let breach = Breach { resource, metric, value, threshold, learned: fixed.is_none() };
             let mut paces = console.alarms.paces.lock();
-            let pace = paces.entry((app.into(), id, resource.clone())).or_default();
-            pace.trigger(console.now_s());
-            let has_room = alerts.len() < MOST_AT_ONCE;
-            let Some(level) = has_room.then(|| pace.send(console.now_s())).flatten() else {
-                continue;
-            };
-            let (is, over) = (metric.spell(value), metric.spell(threshold));
-            let lead = if level == Level::Escalated { "Escalated: " } else { "" };
-            alerts.push(Alert {
-                text: format!("{lead}{app} {resource}: {} {is}, over {over}", metric.name()),
-                app: app.into(),
-                time_ms: console.now_ms(),
-                resource,
-                metric,
-                value,
-                threshold,
-                learned: fixed.is_none(),
-                level,
-                triggers: pace.triggers(),
-                related: Vec::new(),
-            });
+            let pace = paces.entry((app.into(), id, breach.resource.clone())).or_default();
+            pace.trigger(breach.clone(), console.now_s());
+            if alerts.len() < MOST_AT_ONCE
+                && let Some(level) = pace.send(console.now_s())
+            {
+                alerts.push(Alert::new(app, console.now_ms(), breach, level, pace.triggers()));
+            }
         }
     }
     Ok(alerts)

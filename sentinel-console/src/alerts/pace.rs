@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::Breach;
+
 /// A value that stays over its threshold triggers again after this many seconds.
 const TRIGGER_EVERY: i64 = 60;
 const RESEND_AFTER: i64 = 300;
@@ -20,14 +22,16 @@ pub(super) enum Level {
 #[derive(Default)]
 pub(super) struct Pace {
     triggers: Vec<i64>,
+    /// The latest, and when it was seen.
+    breach: Option<Breach>,
     over_s: i64,
     sent: Option<(i64, Level)>,
 }
 
 impl Pace {
     /// Notes that the value is over its threshold.
-    pub(super) fn trigger(&mut self, now_s: i64) {
-        self.over_s = now_s;
+    pub(super) fn trigger(&mut self, breach: Breach, now_s: i64) {
+        (self.breach, self.over_s) = (Some(breach), now_s);
         self.triggers.retain(|&time_s| now_s - time_s < ESCALATE_WITHIN);
         if self.triggers.last().is_none_or(|&last_s| now_s - last_s >= TRIGGER_EVERY) {
             self.triggers.push(now_s);
@@ -48,8 +52,8 @@ impl Pace {
         self.triggers.len()
     }
 
-    pub(super) fn is_firing(&self, now_s: i64) -> bool {
-        now_s - self.over_s < FIRING_FOR
+    pub(super) fn firing(&self, now_s: i64) -> Option<&Breach> {
+        self.breach.as_ref().filter(|_| now_s - self.over_s < FIRING_FOR)
     }
 
     pub(super) fn is_forgotten(&self, now_s: i64) -> bool {

@@ -41,7 +41,7 @@ pub(super) fn find(
         (now_ms >= (2.0 * before_ms).max(before_ms + 5.0)).then_some((name, before_ms, now_ms))
     };
     let mut rises: Vec<_> =
-        app.traffic.names().filter(|&it| it != alert.resource).filter_map(rise).collect();
+        app.traffic.names().filter(|&it| it != alert.breach.resource).filter_map(rise).collect();
     rises.sort_by_key(|&(name, before, now)| (!downstream.contains(name), (before - now) as i64));
     let rises = rises.into_iter().take(MOST_OF_A_KIND).map(|(name, before_ms, now_ms)| {
         let downstream = downstream.contains(name);

@@ -20,6 +20,7 @@ pub(super) async fn list(
     answer(&console, move |console| {
         Ok(json!({
             "alerts": console.store.alerts(&app)?,
+            "firing": console.alarms.firing(&app, console.now_s()),
             "rules": console.store.alert_rules(&app)?,
             "webhook": console.settings.webhook.is_some(),
         }))

@@ -15,13 +15,15 @@ const app = await start("axum-app", "--rules", rules, "--admin", "127.0.0.1:0", 
 const api = await client(server.url);
 const { browser, page, faults } = await browse(server.url);
 
-const status = (path) => fetch(app.url + path).then(async (response) => (await response.text(), response.status));
+const status = (path) =>
+  fetch(app.url + path).then(async (response) => (await response.text(), response.status));
 const burst = (path) => Promise.all(Array.from({ length: 8 }, () => status(path)));
 const button = (name) => page.getByRole("button", { name, exact: true });
 const node = (name) => page.getByRole("group", { name, exact: true });
 const tab = (name) => page.locator("nav").getByRole("link", { name }).click();
 const source = page.getByLabel("Rules as text");
-const textHas = (pattern) => until(`the text has ${pattern}`, async () => pattern.test(await source.inputValue()));
+const textHas = (pattern) =>
+  until(`the text has ${pattern}`, async () => pattern.test(await source.inputValue()));
 
 let isRunning = true;
 const traffic = (async () => {
@@ -62,11 +64,16 @@ test("builds a rule by dragging", async () => {
 
 test("previews it on recorded traffic, and publishes it", async () => {
   const text = await source.inputValue();
-  await until("there is traffic to replay", async () => (await api("/apps/axum-app/preview", { text })).affected[0].calls > 30);
+  await until(
+    "there is traffic to replay",
+    async () => (await api("/apps/axum-app/preview", { text })).affected[0].calls > 30,
+  );
   await button("Preview and publish").click();
   const cells = page.getByRole("dialog").getByRole("row", { name: "/hello" }).getByRole("cell");
   await cells.first().waitFor();
-  const [calls, before, after] = (await cells.allTextContents()).slice(1, 4).map((it) => Number(it.replace(",", "")));
+  const [calls, before, after] = (await cells.allTextContents())
+    .slice(1, 4)
+    .map((it) => Number(it.replace(",", "")));
   assert.ok(before === 0 && after > 0 && after < calls, `${calls} calls, ${before} then ${after} blocked`);
   assert.ok(!(await burst("/hello")).includes(429));
   await page.getByLabel("Message").fill("Slow down hello");
@@ -78,7 +85,10 @@ test("the app returns 429, and the chart shows it", async () => {
   assert.ok((await burst("/hello")).includes(429));
   await tab("Overview");
   await page.getByRole("img", { name: "Calls a second" }).locator(".blocked .curve").waitFor();
-  await until("the legend counts blocks", async () => Number(await page.locator("[data-series=blocked] strong").textContent()) > 0);
+  await until(
+    "the legend counts blocks",
+    async () => Number(await page.locator("[data-series=blocked] strong").textContent()) > 0,
+  );
 });
 
 test("rolls back", async () => {
@@ -94,7 +104,8 @@ test("builds by keyboard, and keeps the builder and the text in step", async () 
   await page.getByText("no conflicts").waitFor();
   await page.getByLabel("Name, route or glob").fill("/users/{id}");
   await page.keyboard.press("Enter");
-  for (const name of ["Errors over", "Serve cached", "Connect Errors over", "Connect Serve cached"]) await button(name).press("Enter");
+  for (const name of ["Errors over", "Serve cached", "Connect Errors over", "Connect Serve cached"])
+    await button(name).press("Enter");
   await textHas(/error_ratio: 0.5[^]*cached:\s+max_age: (24h|1d)/);
   await page.getByText("no conflicts").waitFor();
 
@@ -109,7 +120,10 @@ test("builds by keyboard, and keeps the builder and the text in step", async () 
 test("does not publish a stale draft over someone else's version", async () => {
   await source.fill("resources: [{ match: '/users/{id}', limits: [{ rate: 900/s, key: 'path:id' }] }]");
   await page.getByText("no conflicts").waitFor();
-  await api("/apps/axum-app/versions", { base: 2, text: "resources: [{ match: /slow, limits: [{ concurrency: 5 }] }]" });
+  await api("/apps/axum-app/versions", {
+    base: 2,
+    text: "resources: [{ match: /slow, limits: [{ concurrency: 5 }] }]",
+  });
   await page.getByText("Version 3 was published while you edited").waitFor();
   assert.ok(await button("Preview and publish").isDisabled());
   await button("Keep mine, undoing theirs").click();
@@ -124,10 +138,16 @@ test("runs a canary, and promotes it", async () => {
 
 test("limits a top key with one click", async () => {
   // The new limit must also hold beside an entry for one method.
-  await api("/apps/axum-app/versions", { base: 5, text: "resources: [{ match: 'GET /users/{id}', limits: [{ rate: 900/s, key: 'path:id' }] }]" });
+  await api("/apps/axum-app/versions", {
+    base: 5,
+    text: "resources: [{ match: 'GET /users/{id}', limits: [{ rate: 900/s, key: 'path:id' }] }]",
+  });
   await tab("Overview");
   await page.getByRole("link", { name: "/users/{id}" }).click();
-  await page.getByRole("row", { name: /^7 / }).getByRole("button", { name: /Limit to/ }).click();
+  await page
+    .getByRole("row", { name: /^7 / })
+    .getByRole("button", { name: /Limit to/ })
+    .click();
   await until("the key is limited", async () => (await burst("/users/7")).includes(429));
   assert.ok(!(await burst("/users/8")).includes(429));
 });
@@ -150,7 +170,9 @@ paths:
 
 test("a resource named <script> stays text on every page", async (t) => {
   const name = "<script>alert(1)</script><img src=x onerror=alert(2)>";
-  const java = createServer((request, response) => response.end(`${Math.floor(Date.now() / 1000 - 1) * 1000}|${name}|90|0|90|0|3|0|0|0\n`));
+  const java = createServer((request, response) =>
+    response.end(`${Math.floor(Date.now() / 1000 - 1) * 1000}|${name}|90|0|90|0|3|0|0|0\n`),
+  );
   await once(java.listen(0, "127.0.0.1"), "listening");
   t.after(() => (java.close(), java.closeAllConnections()));
   await heartbeat(server.url, { app: "java-app", hostname: name, port: java.address().port });
@@ -158,7 +180,14 @@ test("a resource named <script> stays text on every page", async (t) => {
   await api("/apps/java-app/versions", { base: 0, text, message: name });
   await api("/apps/java-app/alert-rules", { resource: "*", metric: "calls", threshold: 1 });
 
-  for (const where of ["overview", `resource?name=${encodeURIComponent(name)}`, "apis", "rules", "versions", "alerts"]) {
+  for (const where of [
+    "overview",
+    `resource?name=${encodeURIComponent(name)}`,
+    "apis",
+    "rules",
+    "versions",
+    "alerts",
+  ]) {
     await page.goto(`${server.url}/#/apps/java-app/${where}`);
     await page.reload();
     await page.locator("main :is(a, h1, button, td div)").getByText(name).first().waitFor();

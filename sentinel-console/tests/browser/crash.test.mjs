@@ -20,10 +20,17 @@ test("kill -9 during a publish loses no acknowledged version", async (t) => {
     if (round === 0) await heartbeat(server.url, { app: "shop", port: new URL(server.url).port });
 
     let { version: base } = await api("/apps/shop/rules");
-    assert.ok(base === acknowledged || base === acknowledged + 1, `${acknowledged} were acknowledged, and ${base} are there`);
-    for (; checked < base; checked++) assert.equal((await api(`/apps/shop/versions/${checked + 1}`)).text, textOf(checked + 1));
+    assert.ok(
+      base === acknowledged || base === acknowledged + 1,
+      `${acknowledged} were acknowledged, and ${base} are there`,
+    );
+    for (; checked < base; checked++)
+      assert.equal((await api(`/apps/shop/versions/${checked + 1}`)).text, textOf(checked + 1));
     if (round === KILLS) {
-      await until("the file has caught up", async () => (await api("/apps/shop")).targets[0].version === base);
+      await until(
+        "the file has caught up",
+        async () => (await api("/apps/shop")).targets[0].version === base,
+      );
       assert.equal(readFileSync(`${target}/shop.yaml`, "utf8"), textOf(base));
       return t.diagnostic(`${acknowledged} acknowledged versions outlived ${KILLS} kills`);
     }
@@ -33,7 +40,9 @@ test("kill -9 during a publish loses no acknowledged version", async (t) => {
     }
     await publish();
     const killed = sleep(20 + 13 * round).then(server.kill);
-    await assert.rejects(async () => { for (;;) await publish(); }, TypeError);
+    await assert.rejects(async () => {
+      for (;;) await publish();
+    }, TypeError);
     await killed;
   }
 });

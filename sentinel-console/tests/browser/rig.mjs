@@ -13,7 +13,12 @@ export const PASSWORD = "a password for tests";
 export const TOKEN = "a token for tests";
 export const folder = () => mkdtempSync(join(tmpdir(), "console-"));
 
-const SECRETS = { SENTINEL_CONSOLE_PASSWORD: PASSWORD, SENTINEL_DASHBOARD_TOKEN: TOKEN, SENTINEL_ADMIN_TOKEN: TOKEN, RULES_AUTH: `Bearer ${TOKEN}` };
+const SECRETS = {
+  SENTINEL_CONSOLE_PASSWORD: PASSWORD,
+  SENTINEL_DASHBOARD_TOKEN: TOKEN,
+  SENTINEL_ADMIN_TOKEN: TOKEN,
+  RULES_AUTH: `Bearer ${TOKEN}`,
+};
 
 /** Runs a binary until it says where it serves. */
 export async function start(binary, ...args) {
@@ -24,7 +29,7 @@ export async function start(binary, ...args) {
   child.stderr.on("data", (text) => (log += text));
   for await (const line of createInterface(child.stdout)) {
     const [, url] = line.match(/^(?:Console|Listening) on (\S+)/) ?? [];
-    if (url) return child.stdout.resume(), { url, kill: () => (child.kill("SIGKILL"), exited) };
+    if (url) return (child.stdout.resume(), { url, kill: () => (child.kill("SIGKILL"), exited) });
   }
   throw new Error(`${binary} did not start: ${log}`);
 }
@@ -32,9 +37,13 @@ export async function start(binary, ...args) {
 /** Logs in, and gives a function that calls the API. */
 export async function client(url) {
   const headers = { "content-type": "application/json" };
-  const send = (method, path, body) => fetch(`${url}/api${path}`, { method, headers, body: JSON.stringify(body) });
+  const send = (method, path, body) =>
+    fetch(`${url}/api${path}`, { method, headers, body: JSON.stringify(body) });
   const login = await send("POST", "/login", { name: "admin", password: PASSWORD });
-  Object.assign(headers, { cookie: login.headers.get("set-cookie").split(";")[0], "x-csrf-token": (await login.json()).csrf });
+  Object.assign(headers, {
+    cookie: login.headers.get("set-cookie").split(";")[0],
+    "x-csrf-token": (await login.json()).csrf,
+  });
   return async (path, body, method = body ? "POST" : "GET") => {
     const response = await send(method, path, body);
     if (!response.ok) throw new Error(`${method} ${path}: ${await response.text()}`);
@@ -43,7 +52,11 @@ export async function client(url) {
 }
 
 export const heartbeat = (url, fields) =>
-  fetch(`${url}/registry/machine`, { method: "POST", headers: { authorization: `Bearer ${TOKEN}` }, body: new URLSearchParams({ ip: "127.0.0.1", ...fields }) });
+  fetch(`${url}/registry/machine`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${TOKEN}` },
+    body: new URLSearchParams({ ip: "127.0.0.1", ...fields }),
+  });
 
 export async function until(what, holds) {
   for (const deadline = Date.now() + 40_000; Date.now() < deadline; await sleep(100)) {
@@ -55,7 +68,13 @@ export async function until(what, holds) {
 /** Opens a page, and collects its script errors and its requests to anywhere but `url`. */
 export async function browse(url, options = {}) {
   const { chromium } = createRequire(import.meta.url)(process.env.PLAYWRIGHT);
-  const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
+  const args = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+  ];
   const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args });
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, ...options });
   const faults = [];

@@ -25,7 +25,9 @@ async fn an_alert_is_sent_once_in_5_minutes_and_escalates_at_its_third_trigger()
     for _ in 0..8 {
         rig.traffic(1, |rig| _ = (rig.calls(0, "db", 90, 0), rig.calls(0, "disk", 30, 0))).await;
         counts.push(sent(&rig, "id").await.as_array().unwrap().len());
+        assert_eq!(column(&rig.get("~").await["firing"], "value"), json!([3.0]));
         rig.pass(57).await;
+        assert_eq!(rig.get("~").await["firing"], json!([]));
     }
     assert_eq!(counts, [1, 1, 2, 2, 2, 2, 2, 3]);
     assert_eq!(sent(&rig, "level").await, json!(["escalated", "escalated", "warning"]));

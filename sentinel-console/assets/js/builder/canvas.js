@@ -28,19 +28,29 @@ export function builder(changed) {
   function wire(kind, from, to) {
     const origin = wires.getBoundingClientRect();
     const [[x1, y1], [x2, y2]] = [from, to].map((it) => [it.clientX - origin.x, it.clientY - origin.y]);
-    return svg(`path.${kind}`, { d: `M${x1},${y1}C${(x1 + x2) / 2},${y1} ${(x1 + x2) / 2},${y2} ${x2},${y2}` });
+    return svg(`path.${kind}`, {
+      d: `M${x1},${y1}C${(x1 + x2) / 2},${y1} ${(x1 + x2) / 2},${y2} ${x2},${y2}`,
+    });
   }
 
   function drawWires(pending) {
     const wired = nodes?.conditions.filter((it) => it.action) ?? [];
-    fill(wires, wired.map((it) => wire("wire", centre(it), centre(it.action))), pending);
+    fill(
+      wires,
+      wired.map((it) => wire("wire", centre(it), centre(it.action))),
+      pending,
+    );
   }
 
   function arm(node) {
     armed = node;
     elements.forEach((_, it) => portOf(it).setAttribute("aria-pressed", String(it === node)));
-    fill(hint, node ? `Now pick the dot of ${node.kind.section ? "an action" : "a condition"}. Escape cancels.`
-      : "Drag from a condition's dot to an action. By keyboard, press Enter on one dot and then on the other.");
+    fill(
+      hint,
+      node
+        ? `Now pick the dot of ${node.kind.section ? "an action" : "a condition"}. Escape cancels.`
+        : "Drag from a condition's dot to an action. By keyboard, press Enter on one dot and then on the other.",
+    );
   }
 
   function connect(one, other) {
@@ -56,7 +66,10 @@ export function builder(changed) {
   }
 
   function port(node) {
-    const onclick = () => (armed && sideOf(armed.kind) !== sideOf(node.kind) ? connect(armed, node) : arm(armed === node ? null : node));
+    const onclick = () =>
+      armed && sideOf(armed.kind) !== sideOf(node.kind)
+        ? connect(armed, node)
+        : arm(armed === node ? null : node);
     const label = `Connect ${node.kind.title}${node.action ? `, now wired to ${node.action.kind.title}` : ""}`;
     return draggable(h("button.port", { "aria-label": label, onclick }), {
       onto: `.node.${opposite(node.kind)}`,
@@ -69,17 +82,45 @@ export function builder(changed) {
     const { kind, values, isLoose } = node;
     function input(it) {
       const oninput = (event) => (writeField(values, it, event.target.value), isLoose || changed());
-      return field(it.label, h("input", { value: readField(values, it), placeholder: it.hint, list: it.list, spellcheck: "false", oninput }));
+      return field(
+        it.label,
+        h("input", {
+          value: readField(values, it),
+          placeholder: it.hint,
+          list: it.list,
+          spellcheck: "false",
+          oninput,
+        }),
+      );
     }
-    const onclick = () => (graph.remove(node, nodes), render(), isLoose || changed(), palette.querySelector("button").focus());
-    const others = kind.section ? Object.keys(values).filter((name) => name !== "max_wait" && !kind.fields.some((it) => it.name === name)) : [];
-    elements.set(node, h(`.node.${sideOf(kind)}.${isLoose ? "loose" : ""}`, { role: "group", "aria-label": kind.title, "data-place": node.place },
-      h(".row", h("strong", kind.title), h("button.quiet.small.push", { "aria-label": `Remove ${kind.title}`, onclick }, "✕")),
-      kind.fields.length > 0 && h(".row", kind.fields.map(input)),
-      kind.note && h("p.muted", kind.note),
-      others.length > 0 && h("p.muted", `Also set in the text: ${others.join(", ")}`),
-      isLoose && h("p.warn", "Not connected, so not in the rules yet."),
-      port(node)));
+    const onclick = () => (
+      graph.remove(node, nodes),
+      render(),
+      isLoose || changed(),
+      palette.querySelector("button").focus()
+    );
+    const others = kind.section
+      ? Object.keys(values).filter(
+          (name) => name !== "max_wait" && !kind.fields.some((it) => it.name === name),
+        )
+      : [];
+    elements.set(
+      node,
+      h(
+        `.node.${sideOf(kind)}.${isLoose ? "loose" : ""}`,
+        { role: "group", "aria-label": kind.title, "data-place": node.place },
+        h(
+          ".row",
+          h("strong", kind.title),
+          h("button.quiet.small.push", { "aria-label": `Remove ${kind.title}`, onclick }, "✕"),
+        ),
+        kind.fields.length > 0 && h(".row", kind.fields.map(input)),
+        kind.note && h("p.muted", kind.note),
+        others.length > 0 && h("p.muted", `Also set in the text: ${others.join(", ")}`),
+        isLoose && h("p.warn", "Not connected, so not in the rules yet."),
+        port(node),
+      ),
+    );
     return elements.get(node);
   }
 
@@ -87,7 +128,12 @@ export function builder(changed) {
     nodes = graph.nodes();
     elements.clear();
     const columns = [nodes.conditions, nodes.actions].map((side) => h(".stack.lane", side.map(nodeElement)));
-    fill(canvas, wires, columns, !elements.size && empty("Drag a condition and an action here", "Or press Enter on them."));
+    fill(
+      canvas,
+      wires,
+      columns,
+      !elements.size && empty("Drag a condition and an action here", "Or press Enter on them."),
+    );
     arm(null);
     drawWires();
   }
@@ -110,16 +156,28 @@ export function builder(changed) {
     });
   }
 
-  const palette = h(".palette",
-    h("span.muted", "When"), h(".row", CONDITIONS.filter((it) => it.fresh).map(piece)),
-    h("span.muted", "Then"), h(".row", ACTIONS.map(piece)));
+  const palette = h(
+    ".palette",
+    h("span.muted", "When"),
+    h(".row", CONDITIONS.filter((it) => it.fresh).map(piece)),
+    h("span.muted", "Then"),
+    h(".row", ACTIONS.map(piece)),
+  );
   const onkeydown = (event) => event.key === "Escape" && arm(null);
   new ResizeObserver(() => drawWires()).observe(canvas);
 
   return {
-    element: h(".stack", { onkeydown }, palette, canvas, hint, h("datalist", { id: "keys" }, options(KEYS.map((it) => [it])))),
+    element: h(
+      ".stack",
+      { onkeydown },
+      palette,
+      canvas,
+      hint,
+      h("datalist", { id: "keys" }, options(KEYS.map((it) => [it]))),
+    ),
     show: (shown) => ((graph = shown), render()),
     /** Outlines the conditions at these places of the entry, such as `limits[1]`. */
-    flag: (places) => elements.forEach((element, node) => element.classList.toggle("flagged", places.includes(node.place))),
+    flag: (places) =>
+      elements.forEach((element, node) => element.classList.toggle("flagged", places.includes(node.place))),
   };
 }

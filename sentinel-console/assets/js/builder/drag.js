@@ -23,7 +23,11 @@ export function draggable(handle, { onto, move, drop }) {
       aim(null);
       if (!hasMoved) return;
       // The browser follows the release with a click, which would add the piece a second time.
-      addEventListener("click", (click) => click.stopPropagation(), { capture: true, once: true, signal: AbortSignal.timeout(0) });
+      addEventListener("click", (click) => click.stopPropagation(), {
+        capture: true,
+        once: true,
+        signal: AbortSignal.timeout(0),
+      });
       drop(element);
     }
 

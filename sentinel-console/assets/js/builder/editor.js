@@ -8,17 +8,29 @@ import { builder } from "./canvas.js";
 import { Graph, targetOf } from "./graph.js";
 
 const PAUSE_MS = 150;
-const hasRules = (entry) => Object.keys(entry).some((name) => !["match", "regex", "group", "shared"].includes(name));
+const hasRules = (entry) =>
+  Object.keys(entry).some((name) => !["match", "regex", "group", "shared"].includes(name));
 
 /** `changed(text, isValid)` is called after each check, and `copy(target)` by the copy button. */
 export function editor({ entry: wanted, changed, copy }) {
-  const source = h("textarea.source", { "aria-label": "Rules as text", spellcheck: "false", oninput: () => later(fromText) });
-  const [entries, problems, verdict, title] = [h(".entries"), h(".stack", { role: "status" }), h("span"), h("span")];
+  const source = h("textarea.source", {
+    "aria-label": "Rules as text",
+    spellcheck: "false",
+    oninput: () => later(fromText),
+  });
+  const [entries, problems, verdict, title] = [
+    h(".entries"),
+    h(".stack", { role: "status" }),
+    h("span"),
+    h("span"),
+  ];
   const canvas = builder(() => later(fromBuilder));
   const blank = empty("No resource is chosen", "Add one on the left, then drag its rules together here.");
-  const tools = h(".row",
+  const tools = h(
+    ".row",
     h("button.small.edits", { onclick: () => copy(targetOf(graph.entry)) }, "Copy to a tag"),
-    h("button.small.danger", { onclick: removeEntry }, "Remove"));
+    h("button.small.danger", { onclick: removeEntry }, "Remove"),
+  );
   const middle = card(title, tools, canvas.element, blank);
   let [policy, graph, found, turn, checking] = [{ resources: [] }, null, [], 0, null];
 
@@ -40,7 +52,10 @@ export function editor({ entry: wanted, changed, copy }) {
     // The builder would overwrite text that it could not read.
     middle.inert = entries.parentElement.inert = !checked.policy;
     if (checked.policy) {
-      const [at, target] = [policy.resources.indexOf(graph?.entry), wanted ?? (graph && targetOf(graph.entry))];
+      const [at, target] = [
+        policy.resources.indexOf(graph?.entry),
+        wanted ?? (graph && targetOf(graph.entry)),
+      ];
       policy = checked.policy;
       const same = [policy.resources[at], ...policy.resources].find((it) => it && targetOf(it) === target);
       wanted ? pick(wanted) : select(same ?? policy.resources[at] ?? policy.resources[0]);
@@ -67,8 +82,18 @@ export function editor({ entry: wanted, changed, copy }) {
   function report(checked) {
     const tone = (problem) => (problem.severity === "error" ? "bad" : "warn");
     found = checked.problems;
-    fill(problems, found.slice(0, 20).map((it) => h(`button.notice.${tone(it)}`, { onclick: () => goTo(it.line ?? 1) }, it.message)));
-    fill(verdict, found.length ? badge(tone(found[0]), checked.policy ? `${found.length} to look at` : "not valid") : badge("good", "no conflicts"));
+    fill(
+      problems,
+      found
+        .slice(0, 20)
+        .map((it) => h(`button.notice.${tone(it)}`, { onclick: () => goTo(it.line ?? 1) }, it.message)),
+    );
+    fill(
+      verdict,
+      found.length
+        ? badge(tone(found[0]), checked.policy ? `${found.length} to look at` : "not valid")
+        : badge("good", "no conflicts"),
+    );
     flag();
     changed(checked.text, Boolean(checked.policy));
   }
@@ -82,8 +107,16 @@ export function editor({ entry: wanted, changed, copy }) {
   function select(entry) {
     const hadFocus = entries.contains(document.activeElement);
     graph = entry && new Graph(entry);
-    fill(entries, policy.resources.map((it) =>
-      h("button", { title: targetOf(it), "aria-current": it === entry && "true", onclick: () => select(it) }, targetOf(it))));
+    fill(
+      entries,
+      policy.resources.map((it) =>
+        h(
+          "button",
+          { title: targetOf(it), "aria-current": it === entry && "true", onclick: () => select(it) },
+          targetOf(it),
+        ),
+      ),
+    );
     if (hadFocus) entries.querySelector("[aria-current]")?.focus();
     fill(title, entry ? targetOf(entry) : "Builder");
     canvas.element.hidden = tools.hidden = !entry;
@@ -105,10 +138,25 @@ export function editor({ entry: wanted, changed, copy }) {
     later(fromBuilder);
   }
 
-  const name = h("input", { name: "target", list: "apis", required: true, placeholder: "/users/{id}", autocomplete: "off" });
-  const adder = form(({ target }, element) => (pick(target.trim()), element.reset()), field("Name, route or glob", name), h("button", "Add resource"));
+  const name = h("input", {
+    name: "target",
+    list: "apis",
+    required: true,
+    placeholder: "/users/{id}",
+    autocomplete: "off",
+  });
+  const adder = form(
+    ({ target }, element) => (pick(target.trim()), element.reset()),
+    field("Name, route or glob", name),
+    h("button", "Add resource"),
+  );
   return {
-    element: h(".workbench", card("Resources", null, h(".stack", entries, adder)), h(".stack", middle, problems), card("Text", verdict, source)),
+    element: h(
+      ".workbench",
+      card("Resources", null, h(".stack", entries, adder)),
+      h(".stack", middle, problems),
+      card("Text", verdict, source),
+    ),
     load: (text) => ((source.value = text), later(fromText, 0)),
     /** The text, once the last edit has reached it. */
     text: async () => (await checking, source.value),

@@ -26,20 +26,28 @@ export class Graph {
     const { fallback } = this.entry;
     if (fallback?.cached?.constructor === Object) return { kind: CACHED, values: fallback.cached };
     if (!fallback) return { kind: REJECT, values: {} };
-    return { kind: fallback.backup || fallback.handler || fallback.response ? OTHER_FALLBACK : MESSAGE, values: fallback };
+    return {
+      kind: fallback.backup || fallback.handler || fallback.response ? OTHER_FALLBACK : MESSAGE,
+      values: fallback,
+    };
   }
 
   /** Each condition has the `action` that it is wired to, if any. */
   nodes() {
     const refusal = this.#refusal();
-    const wired = ["limits", "breaker"].flatMap((section) => rulesIn(this.entry, section).map((values, at) => ({
-      kind: CONDITIONS.find((it) => it.section === section && (!it.mark || it.mark in values)),
-      values,
-      place: `${section}[${at}]`,
-      action: queues(values) ? { kind: QUEUE, values } : refusal,
-    })));
+    const wired = ["limits", "breaker"].flatMap((section) =>
+      rulesIn(this.entry, section).map((values, at) => ({
+        kind: CONDITIONS.find((it) => it.section === section && (!it.mark || it.mark in values)),
+        values,
+        place: `${section}[${at}]`,
+        action: queues(values) ? { kind: QUEUE, values } : refusal,
+      })),
+    );
     const loose = (isCondition) => this.loose.filter((node) => "section" in node.kind === isCondition);
-    return { conditions: [...wired, ...loose(true)], actions: [...new Set(wired.map((it) => it.action)), ...loose(false)] };
+    return {
+      conditions: [...wired, ...loose(true)],
+      actions: [...new Set(wired.map((it) => it.action)), ...loose(false)],
+    };
   }
 
   add(kind) {
@@ -71,7 +79,9 @@ export class Graph {
   /** The conditions that were wired to a removed action stay, loose. `node` is from `nodes`. */
   remove(node, { conditions }) {
     this.loose = this.loose.filter((it) => it !== node);
-    for (const { kind, values } of conditions.filter((it) => it.action && (it === node || it.action === node))) {
+    for (const { kind, values } of conditions.filter(
+      (it) => it.action && (it === node || it.action === node),
+    )) {
       this.entry[kind.section] = rulesIn(this.entry, kind.section).filter((rule) => rule !== values);
       // An empty list would exempt the resource from a wider entry's rules.
       if (!this.entry[kind.section].length) delete this.entry[kind.section];

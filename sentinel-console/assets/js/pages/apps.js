@@ -9,7 +9,12 @@ import { badge, empty, table, trouble } from "../widgets.js";
 export function troubles(app) {
   const down = app.nodes_known - app.nodes_up;
   return [
-    app.firing > 0 && h("a", { href: href(app.name, "alerts") }, badge("bad", `${counted(app.firing, "alert")} firing`)),
+    app.firing.length > 0 &&
+      h(
+        "a",
+        { href: href(app.name, "alerts") },
+        badge("bad", `${counted(app.firing.length, "alert")} firing`),
+      ),
     app.open_breakers > 0 && badge("bad", `${counted(app.open_breakers, "breaker")} open`),
     down > 0 && badge("bad", `${counted(down, "node")} down`),
     app.version?.canary && h("a", { href: href(app.name, "versions") }, badge("warn", "canary running")),
@@ -30,10 +35,23 @@ const COLUMNS = [
   ["Rules", (app) => (app.version ? `v${app.version.number}` : "–"), "number"],
 ];
 
-const firstSteps = () => empty("No app has registered yet",
-  h("p", "Start the console with ", h("code", "--allow CIDR"), " or ", h("code", "SENTINEL_DASHBOARD_TOKEN"), ", and send it an app's heartbeat."),
-  h("pre", `// Rust\nadmin.heartbeat(Dashboard::new("${location.host}")?, server.address())\n\n// Java\n-Dcsp.sentinel.dashboard.server=${location.host}`),
-  h("p", "To look around first, run ", h("code", "sentinel console --demo"), "."));
+const firstSteps = () =>
+  empty(
+    "No app has registered yet",
+    h(
+      "p",
+      "Start the console with ",
+      h("code", "--allow CIDR"),
+      " or ",
+      h("code", "SENTINEL_DASHBOARD_TOKEN"),
+      ", and send it an app's heartbeat.",
+    ),
+    h(
+      "pre",
+      `// Rust\nadmin.heartbeat(Dashboard::new("${location.host}")?, server.address())\n\n// Java\n-Dcsp.sentinel.dashboard.server=${location.host}`,
+    ),
+    h("p", "To look around first, run ", h("code", "sentinel console --demo"), "."),
+  );
 
 export function apps({ api, live }) {
   const list = h("section.card");

@@ -37,18 +37,42 @@ export function rules({ app, api, live, values }) {
     await draft.load(await draft.text());
   }
   const discard = action("push", "Discard draft", restart);
-  const preview = action("primary.edits", "Preview and publish", async () => previewDialog(api, { base: began.version, text: await draft.text() }, done));
+  const preview = action("primary.edits", "Preview and publish", async () =>
+    previewDialog(api, { base: began.version, text: await draft.text() }, done),
+  );
 
   function show() {
     const isStale = began.version !== published.version;
     const toVersions = (text) => h("a", { href: href(app, "versions") }, text);
     discard.disabled = !isEdited;
     preview.disabled = !isEdited || !isValid || isStale || published.canary;
-    patch(state, badge("muted", began.version ? `v${began.version}` : "none published"), isEdited && badge("warn", "unpublished draft"));
-    patch(notices,
-      published.canary && notice("warn", "A canary is running.", toVersions("Promote or abort it"), "before you publish again."),
-      isStale && notice("bad", `Version ${published.version} was published while you edited.`, toVersions("See what it changed"),
-        h(".row.push", { "data-key": "stale" }, action("small", "Take theirs", restart), action("small", "Keep mine, undoing theirs", keepMine))));
+    patch(
+      state,
+      badge("muted", began.version ? `v${began.version}` : "none published"),
+      isEdited && badge("warn", "unpublished draft"),
+    );
+    patch(
+      notices,
+      published.canary &&
+        notice(
+          "warn",
+          "A canary is running.",
+          toVersions("Promote or abort it"),
+          "before you publish again.",
+        ),
+      isStale &&
+        notice(
+          "bad",
+          `Version ${published.version} was published while you edited.`,
+          toVersions("See what it changed"),
+          h(
+            ".row.push",
+            { "data-key": "stale" },
+            action("small", "Take theirs", restart),
+            action("small", "Keep mine, undoing theirs", keepMine),
+          ),
+        ),
+    );
   }
 
   live(3000, async () => {
