@@ -78,7 +78,7 @@ pub(super) async fn import(
     answer(&console, move |console| {
         let current = Current::of(console, &app)?;
         let (apis, entries) = openapi::read(&document)?;
-        let (mut text, policies) = (text.unwrap_or(current.text), entries.len());
+        let (mut text, policies) = (text.unwrap_or_else(|| current.editable().into()), entries.len());
         if policies > 0 {
             let mut policy = rules::parse(&text)?;
             edit::replace(&mut policy, entries);

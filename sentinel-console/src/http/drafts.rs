@@ -20,8 +20,9 @@ pub(super) async fn current(
     Path(app): Path<String>,
 ) -> Result<Response> {
     answer(&console, move |console| {
-        let Current { number, text, goal } = Current::of(console, &app)?;
-        Ok(json!({ "version": number, "text": text, "canary": goal.is_some() }))
+        let current = Current::of(console, &app)?;
+        let (text, is_canary) = (current.editable(), current.goal.is_some());
+        Ok(json!({ "version": current.number, "text": text, "canary": is_canary }))
     })
     .await
 }

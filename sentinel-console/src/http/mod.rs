@@ -15,7 +15,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::http::header::{self, HeaderValue};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{delete, get, post, put};
+use axum::routing::{any, delete, get, post, put};
 use axum::{Json, Router};
 use serde::Serialize;
 use serde_json::json;
@@ -48,6 +48,8 @@ pub(crate) fn router(console: Shared) -> Router {
         .route("/alerts", get(alerts::list))
         .route("/alert-rules", post(alerts::add_rule))
         .route("/alert-rules/{id}", delete(alerts::remove_rule));
+    let guard = from_fn_with_state(console.clone(), session::guard);
+    let unknown = any(async || Error::Missing("endpoint"));
     let api = Router::new()
         .route("/session", get(session::show))
         .route("/logout", post(session::log_out))
@@ -57,8 +59,8 @@ pub(crate) fn router(console: Shared) -> Router {
         .route("/check", post(drafts::check))
         .route("/apps", get(apps::list))
         .nest("/apps/{app}", app)
-        .fallback(async || Error::Missing("endpoint"))
-        .layer(from_fn_with_state(console.clone(), session::guard))
+        .fallback(unknown.clone())
+        .layer(guard.clone())
         .layer(DefaultBodyLimit::max(LARGEST_BODY));
     Router::new()
         .route("/api/login", post(session::log_in))
@@ -66,6 +68,7 @@ pub(crate) fn router(console: Shared) -> Router {
         .route("/rules/{app}", get(registry::rules))
         .layer(DefaultBodyLimit::max(LARGEST_FORM))
         .nest("/api", api)
+        .route("/api/", unknown.layer(guard))
         .fallback(get(assets::serve))
         .layer(map_response(finish))
         .with_state(console)

@@ -45,6 +45,11 @@ impl Current {
         if current.number == base { Ok(current) } else { Err(stale(console, app, base)?) }
     }
 
+    /// What a draft starts from. Nobody wrote a canary's own text, so nobody should edit it.
+    pub(crate) fn editable(&self) -> &str {
+        self.goal.as_ref().unwrap_or(&self.text)
+    }
+
     pub(crate) fn without_canary(self) -> Result<Self> {
         match self.goal {
             Some(_) => {

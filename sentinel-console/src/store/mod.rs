@@ -6,7 +6,7 @@ mod history;
 mod users;
 mod versions;
 
-use std::fs::{DirBuilder, File};
+use std::fs::{self, File};
 use std::path::Path;
 
 use parking_lot::Mutex;
@@ -34,15 +34,15 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) fn open(folder: &Path) -> Result<Self> {
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(folder)?;
+        fs::create_dir_all(folder)?;
         let lock = File::create(folder.join("lock"))?;
         lock.try_lock().map_err(|_| Error::Conflict("another console is using it".into()))?;
 
         let path = folder.join("console.db");
         let mut writer = Connection::open(&path)?;
+        // It holds password hashes. Its log gets the same permissions.
+        #[cfg(unix)]
+        fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
         // FULL puts each commit on the disk before it is acknowledged.
         writer.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",

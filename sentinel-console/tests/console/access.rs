@@ -19,7 +19,9 @@ fn documented() -> Vec<String> {
 async fn every_documented_request_exists_and_needs_a_login() {
     let rig = Rig::new(1).await;
     assert!(documented().len() > 25);
-    for line in documented().iter().map(String::as_str).chain(["GET /api/nothing"]) {
+    for line in
+        documented().iter().map(String::as_str).chain(["GET /api", "GET /api/", "GET /api/nothing"])
+    {
         let response =
             rig.send(line, &[("cookie", "sentinel_session=0"), BEARER], String::new()).await;
         assert_eq!(response.status(), 401, "{line}");

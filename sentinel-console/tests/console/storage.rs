@@ -39,3 +39,18 @@ async fn a_folder_in_use_or_of_a_newer_schema_is_refused() {
     database.pragma_update(None, "user_version", 99).unwrap();
     assert!(refusal().starts_with("its schema is version 99"));
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn only_its_owner_can_read_the_data() {
+    use std::os::unix::fs::MetadataExt;
+
+    let rig = Rig::with(0, |settings| settings.password = None).await;
+    for name in ["console.db", "console.db-wal", "first-password"] {
+        assert_eq!(
+            rig.folder.path().join(name).metadata().unwrap().mode() & 0o777,
+            0o600,
+            "{name}"
+        );
+    }
+}

@@ -53,6 +53,7 @@ async fn a_canary_limits_a_tenth_of_users_until_it_is_promoted_or_aborted() {
         rig.ok("POST ~/versions", json!({ "base": base, "text": goal, "canary": canary })).await;
         rig.refuses("POST ~/versions", json!({ "base": base + 1, "text": goal }), 409, "canary")
             .await;
+        assert_eq!(rig.get("~/rules").await["text"], goal);
         rig.sync(0).await;
         let tried = limited(&rig);
         assert!((30..70).contains(&tried), "{tried}");

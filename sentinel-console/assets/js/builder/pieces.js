@@ -60,7 +60,7 @@ export const QUEUE = {
 export const CACHED = {
   title: "Serve cached",
   fresh: { max_age: "24h" },
-  fields: [{ name: "max_age", label: "No older than" }],
+  fields: [{ name: "max_age", label: "No older than", hint: "1h" }],
 };
 export const MESSAGE = {
   title: "Send a message",
