@@ -1,5 +1,6 @@
 use axum::Router;
 use axum::routing::get;
+use sentinel_core::Entry;
 use serde_json::{Value, json};
 
 use crate::rig::{BEARER, Rig, START, column, serve};
@@ -93,12 +94,7 @@ async fn an_open_breaker_shows() {
     .await;
     rig.sync(1).await;
     rig.traffic(3, |rig| {
-        rig.nodes[1]
-            .sentinel
-            .resource("db")
-            .try_enter()
-            .into_iter()
-            .for_each(sentinel_core::Entry::fail)
+        rig.nodes[1].sentinel.resource("db").try_enter().into_iter().for_each(Entry::fail);
     })
     .await;
     assert_eq!(rig.get("~/resource?name=db").await["breaker"], "open");
