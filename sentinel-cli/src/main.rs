@@ -167,7 +167,7 @@ impl Check {
         if self.access {
             let checked = sentinel_cli::check_access(input, self.syntax.format);
             let say_so = |entries| {
-                _ = writeln!(io::stdout(), "{}: ok, {}", input.name(), counted(entries, "item"))
+                _ = writeln!(io::stdout(), "{}: ok, {}", input.name(), counted(entries, "item"));
             };
             return checked.map(say_so).map_err(|error| report([error])).is_ok();
         }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::{Ref, RefCell};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use crossbeam_utils::CachePadded;
 use foldhash::HashMap;
 use sentinel_core::rules::Target;
 use sentinel_core::{Patterns, Resource, Sentinel};
@@ -17,7 +18,7 @@ const UNMATCHED: &str = "<unmatched>";
 pub(crate) struct Namer {
     declared: Vec<String>,
     newest: Mutex<Option<Arc<KnownRoutes>>>,
-    by_thread: ThreadLocal<RefCell<Arc<KnownRoutes>>>,
+    by_thread: ThreadLocal<CachePadded<RefCell<Arc<KnownRoutes>>>>,
 }
 
 /// The routes that the rules and the application name, for requests that no router has named.
@@ -76,7 +77,7 @@ impl Namer {
 
     #[inline]
     fn known_routes(&self, sentinel: &Sentinel) -> Ref<'_, Arc<KnownRoutes>> {
-        let known = self.by_thread.get_or(|| self.newest(sentinel).into());
+        let known = self.by_thread.get_or(|| RefCell::new(self.newest(sentinel)).into());
         if known.borrow().generation != sentinel.generation()
             && let Ok(mut known) = known.try_borrow_mut()
         {
