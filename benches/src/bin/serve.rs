@@ -23,6 +23,8 @@ struct Args {
 #[derive(Clone, Copy, ValueEnum)]
 enum Framework {
     Axum,
+    /// With a layer that does nothing in place of Sentinel's
+    AxumIdle,
     Actix,
 }
 
@@ -61,12 +63,14 @@ async fn main() -> Result<(), Box<dyn Error>> {
 
     let routes = |app: &mut web::ServiceConfig| _ = app.route("/hello", web::get().to(hello));
     match (framework, watch.is_some()) {
-        (Framework::Axum, is_guarded) => {
+        (Framework::Axum | Framework::AxumIdle, is_guarded) => {
             let mut app =
                 axum::Router::new().route("/hello", get(hello)).route("/counted", get(counted));
-            if is_guarded {
-                app = app.layer(SentinelLayer::new(&sentinel));
-            }
+            app = match (framework, is_guarded) {
+                (_, false) => app,
+                (Framework::Axum, true) => app.layer(SentinelLayer::new(&sentinel)),
+                (_, true) => app.layer(tower::layer::util::Identity::new()),
+            };
             let app = app.route("/report", get(report)).with_state(());
             let app = app.into_make_service_with_connect_info::<SocketAddr>();
             axum::serve(tokio::net::TcpListener::from_std(listener)?, app).await?;
