@@ -71,6 +71,7 @@ pub(crate) fn actix_refusing() -> Case {
 
 fn hello(request: Request<Body>) -> Ready<Result<Response<Body>, Infallible>> {
     black_box(&request);
+    drop(request);
     ready(Ok(Response::new(Body::empty())))
 }
 
