@@ -177,7 +177,8 @@ impl Standby {
         {
             return Some(("handler", reply));
         }
-        let fixed = fallback.response.as_ref().map(|fixed| ("response", replies::fixed(fixed)));
+        let fixed =
+            fallback.response.as_ref().map(|fixed| ("response", replies::fixed(fixed, trouble)));
         fixed.or_else(|| fallback.message.as_deref().map(message))
     }
 

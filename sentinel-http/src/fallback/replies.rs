@@ -24,9 +24,12 @@ pub(crate) fn timed_out(resource: &str, grpc: bool) -> Reply {
     reply(504, JSON, body.to_string())
 }
 
-pub(super) fn fixed(fixed: &FixedResponse) -> Reply {
+pub(super) fn fixed(fixed: &FixedResponse, trouble: &Trouble) -> Reply {
     let kind = if fixed.json.is_some() { JSON } else { "text/plain; charset=utf-8" };
     let mut reply = reply(fixed.status.unwrap_or(200) as u16, kind, fixed.content());
+    if let (Trouble::Blocked(blocked), 429 | 503) = (trouble, reply.status().as_u16()) {
+        reply.headers_mut().insert(RETRY_AFTER, blocked.retry_after_secs().into());
+    }
     for (name, value) in &fixed.headers {
         if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), value.try_into()) {
             reply.headers_mut().insert(name, value);

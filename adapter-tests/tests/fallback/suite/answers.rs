@@ -58,6 +58,10 @@ async fn a_fixed_response_follows_reloads() {
     let reply = client.get("POST /a").await;
     assert_eq!((reply.status, reply.text.as_str()), (203, "<p>"));
     assert_eq!(Vec::from_iter(reply.headers.get_all("content-type")), ["text/html"]);
+    assert!(!reply.headers.contains_key("retry-after"));
+
+    rig.load(&format!("{SHUT}, fallback: {{ response: {{ status: 429, body: later }} }}"));
+    assert_eq!(client.get("/a").await.headers["retry-after"], "1");
 
     rig.load(SHUT);
     assert_eq!(kind(&client.get("/a").await), "429");
