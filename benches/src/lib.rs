@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use sentinel_core::Sentinel;
 
-const ROUND: Duration = Duration::from_millis(40);
+const ROUND: Duration = Duration::from_millis(25);
 const ROUNDS: usize = 11;
 /// Calls between two looks at the clock.
 const STRIDE: usize = 512;

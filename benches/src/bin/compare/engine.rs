@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use governor::RateLimiter;
 use sentinel_benches::{Contestant, per_thread, pick, sentinel, shared};
-use sentinel_core::{Blocked, Resource, Sentinel, sentinel_resource};
+use sentinel_core::{Blocked, Resource, sentinel_resource};
 use tokio::sync::Semaphore;
 
 use crate::Case;
@@ -14,23 +14,26 @@ use crate::peers::{self, PLENTY};
 pub(crate) static KEYS: LazyLock<Vec<String>> =
     LazyLock::new(|| (0..10_000).map(|user| format!("user-{user}")).collect());
 
-fn case(ours: Contestant<'static>, peers: Vec<(&'static str, Contestant<'static>)>) -> Case {
+pub(crate) fn case(
+    ours: Contestant<'static>,
+    peers: Vec<(&'static str, Contestant<'static>)>,
+) -> Case {
     Case { threads: &[1, 2], ours, peers, bare: None }
 }
 
-fn resource(rules: &str) -> Resource {
+pub(crate) fn resource(rules: &str) -> Resource {
     sentinel(&format!("resources: [{{ match: a, {rules} }}]")).resource("a")
 }
 
-fn limited(limit: &str) -> Resource {
+pub(crate) fn limited(limit: &str) -> Resource {
     resource(&format!("limits: [{{ {limit} }}]"))
 }
 
-fn entering(resource: Resource) -> Contestant<'static> {
+pub(crate) fn entering(resource: Resource) -> Contestant<'static> {
     shared(move |_| black_box(&resource).try_enter().is_ok())
 }
 
-fn entering_with_keys(resource: Resource) -> Contestant<'static> {
+pub(crate) fn entering_with_keys(resource: Resource) -> Contestant<'static> {
     shared(move |random| {
         resource.prepare().args(&[pick::<String>(&KEYS, random)]).try_enter().is_ok()
     })
@@ -81,7 +84,7 @@ pub(crate) fn annotated() -> Case {
     }
 
     let rules = format!("resources: [{{ match: double, limits: [{{ rate: {PLENTY}/s }}] }}]");
-    Sentinel::global().load(rules.parse().expect("valid"));
+    sentinel(&rules).make_global().expect("no other case uses the global instance");
     case(shared(|random| double(random).map(black_box).is_ok()), vec![peers::governor()])
 }
 
@@ -97,9 +100,7 @@ pub(crate) fn by_name() -> Case {
 }
 
 pub(crate) fn concurrency() -> Case {
-    let semaphore = Semaphore::new(1_000);
-    let peer = shared(move |_| semaphore.try_acquire().is_ok());
-    case(entering(limited("concurrency: 1000")), vec![("tokio::Semaphore", peer)])
+    case(entering(limited("concurrency: 50")), vec![peers::semaphore()])
 }
 
 pub(crate) fn pacing() -> Case {

@@ -3,6 +3,7 @@
 mod engine;
 mod http;
 mod peers;
+mod policies;
 
 use clap::Parser;
 use sentinel_benches::{Contestant, interleave, median};
@@ -29,7 +30,7 @@ struct Case {
 
 type SetUp = fn() -> Case;
 
-const CASES: [(&str, SetUp); 16] = [
+const CASES: [(&str, SetUp); 29] = [
     ("rate", engine::rate),
     ("keyed", engine::keyed),
     ("full", engine::full),
@@ -46,6 +47,19 @@ const CASES: [(&str, SetUp); 16] = [
     ("keyed-window", engine::keyed_window),
     ("crowded", engine::crowded),
     ("exit-elsewhere", engine::exit_elsewhere),
+    ("schedule", policies::schedule),
+    ("tiers", policies::tiers),
+    ("dry-run", policies::dry_run),
+    ("canary", policies::canary),
+    ("all", policies::all),
+    ("ramp", policies::ramp),
+    ("adaptive", policies::adaptive),
+    ("axum", http::axum),
+    ("tower-headers", http::tower_with_quota_headers),
+    ("tower-timeout", http::tower_with_timeout),
+    ("tower-fallback", http::tower_with_fallback),
+    ("tower-beside", http::tower_beside_fallback),
+    ("tower-cached", http::tower_with_cache),
 ];
 
 fn main() {

@@ -8,6 +8,7 @@ use governor::{Quota, RateLimiter};
 use recloser::Recloser;
 use sentinel_benches::{Contestant, pick, shared};
 use sentinel_rust::{EntryBuilder, circuitbreaker, flow, hotspot};
+use tokio::sync::Semaphore;
 
 use crate::engine::KEYS;
 
@@ -25,6 +26,11 @@ pub(crate) fn hourly() -> Quota {
 pub(crate) fn governor() -> (&'static str, Contestant<'static>) {
     let limiter = RateLimiter::direct(plenty());
     ("governor", shared(move |_| black_box(&limiter).check().is_ok()))
+}
+
+pub(crate) fn semaphore() -> (&'static str, Contestant<'static>) {
+    let semaphore = Semaphore::new(50);
+    ("tokio::Semaphore", shared(move |_| semaphore.try_acquire().is_ok()))
 }
 
 pub(crate) fn governor_keyed() -> (&'static str, Contestant<'static>) {
