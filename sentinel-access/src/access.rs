@@ -58,7 +58,7 @@ impl Access {
     pub fn builder(sentinel: &Sentinel) -> Builder {
         Builder {
             sentinel: sentinel.clone(),
-            proxies: Proxies { trusted: Vec::new(), header: "x-forwarded-for".into() },
+            proxies: Proxies::default(),
             is_gateway: false,
             directory: None,
             audit: None,
@@ -113,13 +113,13 @@ impl Access {
 impl Builder {
     /// Believes what these peers say of the client's address, and never bans them.
     pub fn trust_proxies(mut self, proxies: impl IntoIterator<Item = IpNet>) -> Self {
-        self.proxies.trusted.extend(proxies);
+        self.proxies.trust(proxies);
         self
     }
 
     /// The one header that trusted proxies write: `X-Forwarded-For` by default.
     pub fn forwarding_header(mut self, name: &str) -> Self {
-        self.proxies.header = name.to_ascii_lowercase();
+        self.proxies.read_header(name);
         self
     }
 

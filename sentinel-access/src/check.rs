@@ -210,7 +210,7 @@ impl<'a, V: RequestView> Check<'a, V> {
     #[inline]
     fn bannable(&self) -> Option<(IpAddr, &'a Threshold)> {
         let (client, threshold) = (self.client?, self.table?.policy.bans.as_ref()?);
-        let is_proxy = self.shared.settings.proxies.trusted.iter().any(|it| it.contains(&client));
+        let is_proxy = self.shared.settings.proxies.trusts(client);
         (!is_proxy && !threshold.exempt.contains(client)).then_some((client, threshold))
     }
 

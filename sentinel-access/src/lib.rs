@@ -25,7 +25,7 @@
 //! # Features
 //!
 //! - `watch` (default): follows the document in any source of `sentinel-datasource`.
-//! - `yaml`, `toml` (default): those formats. JSON is always there.
+//! - `yaml` (default), `toml`: those formats. JSON is always there.
 //! - `kafka`: an audit sink. It builds librdkafka, which needs a C compiler and make.
 
 mod access;

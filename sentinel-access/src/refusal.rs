@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use sentinel_core::Reason;
+use sentinel_core::{ErrorBody, Reason};
 use sentinel_http::{HeaderText, RequestId};
-use serde::Serialize;
 
 /// Why a request was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -105,21 +104,11 @@ impl Refusal {
 
     /// The response's body.
     pub fn body(&self) -> Vec<u8> {
-        #[derive(Serialize)]
-        struct Body<'a> {
-            code: u16,
-            msg: &'a str,
-            reason: &'a str,
-            resource: &'a str,
-            retry_after_ms: u64,
-        }
-
         if self.grpc {
             return Vec::new();
         }
         let ((code, _, msg), reason) = (self.cause.answer(), Reason::Authority.as_str());
-        let retry_after_ms = self.cause.retry_after_ms();
-        let body = Body { code, msg, reason, resource: &self.resource, retry_after_ms };
-        serde_json::to_vec(&body).expect("strings and integers are valid JSON")
+        let (resource, retry_after_ms) = (&*self.resource, Some(self.cause.retry_after_ms()));
+        ErrorBody { code, msg, reason, resource, retry_after_ms, request_id: None }.to_json()
     }
 }

@@ -30,7 +30,7 @@ use pin_project_lite::pin_project;
 use sentinel_access::{Access, Assumption, Decision, LookUp, Pass, Refusal, RequestId};
 use sentinel_core::Scoped;
 
-use crate::future::append;
+use crate::adapter::append;
 use crate::view::View;
 
 /// Refuses what an [`Access`] does not grant, and serves the rest as calls of the checked app.

@@ -1,7 +1,10 @@
+//! Actix's part in serving a request.
+
 use std::fmt;
-use std::pin::Pin;
+use std::future::ready;
+use std::marker::PhantomData;
+use std::ops::ControlFlow;
 use std::rc::Rc;
-use std::task::{Context, Poll, ready};
 
 use actix_web::body::{BodySize, BoxBody, MessageBody};
 use actix_web::dev::{Service, ServiceRequest, ServiceResponse};
@@ -9,201 +12,114 @@ use actix_web::error::InternalError;
 use actix_web::http::StatusCode;
 use actix_web::http::header::{HeaderMap, HeaderName, HeaderValue};
 use actix_web::{Error, HttpResponse};
-use pin_project_lite::pin_project;
-use sentinel_core::{Blocked, Turn};
-use sentinel_http::{Ending, Exchange, HeaderText, Judged, QuotaHeaders, Rejection, Reply, Rescue};
+use sentinel_core::Blocked;
+use sentinel_http::{
+    Adapter, Ending, Exchange, HeaderText, Judged, Rejection, Reply, Returned, Serving, Setback,
+};
 
 use crate::middleware::{Answer, Hook};
 use crate::{Failure, ResponseBody, convert};
 
-/// What a queued request needs once it has its turn, or is refused after all.
-type Waiter<S> = (Rc<S>, ServiceRequest, Option<Hook<Blocked>>);
+/// The future of a [`SentinelService`](crate::SentinelService). It owns the request's slot, so
+/// dropping it frees that.
+pub type ResponseFuture<S> = Serving<Actix<S>>;
 
-/// What has become of a request that may need more than to be passed on.
-pub(crate) enum Setback<R> {
-    Refused(Rejection, ServiceRequest, Option<Hook<Blocked>>),
-    Ended(Result<R, Error>, Judged),
-    TimedOut(Reply),
+/// Serves a request through the service `S`.
+pub struct Actix<S> {
+    pub(crate) fallback: Option<Hook<Failure>>,
+    pub(crate) service: PhantomData<Rc<S>>,
 }
 
-pin_project! {
-    /// The future of a [`SentinelService`](crate::SentinelService). It owns the request's slot, so
-    /// dropping it frees that.
-    pub struct ResponseFuture<S>
-    where
-        S: Service<ServiceRequest>,
-    {
-        #[pin]
-        state: State<S::Future, S, S::Response>,
-        exchange: Option<Exchange>,
-        quota: QuotaHeaders,
-        fallback: Option<Hook<Failure>>,
-    }
-}
-
-pin_project! {
-    #[project = StateProjection]
-    pub(crate) enum State<F, S, R> {
-        // Boxed, so that the requests that do not queue need not carry room for it.
-        Waiting { turn: Pin<Box<Turn>>, call: Option<Box<Waiter<S>>> },
-        Running { #[pin] future: F },
-        Replying { result: Option<Result<ServiceResponse, Error>> },
-        Answering { answer: Answer },
-        Rescuing { attempt: Option<Box<(Rescue, Setback<R>)>> },
-    }
-}
-
-impl<F, S, R> State<F, S, R> {
-    pub(crate) fn rescuing(rescue: Rescue, otherwise: Setback<R>) -> Self {
-        Self::Rescuing { attempt: Some(Box::new((rescue, otherwise))) }
-    }
-
-    pub(crate) fn refusing(
-        rejection: Rejection,
-        request: ServiceRequest,
-        on_block: &Option<Hook<Blocked>>,
-    ) -> Self {
-        match on_block {
-            Some(handler) => Self::Answering {
-                answer: handler(request.into_parts().0, rejection.into_blocked()),
-            },
-            None => Self::Replying { result: Some(Ok(request.into_response(reject(&rejection)))) },
-        }
-    }
-}
-
-impl<S: Service<ServiceRequest>> ResponseFuture<S> {
-    #[inline]
-    pub(crate) fn new(
-        state: State<S::Future, S, S::Response>,
-        exchange: Option<Exchange>,
-        quota: QuotaHeaders,
-        fallback: Option<Hook<Failure>>,
-    ) -> Self {
-        Self { state, exchange, quota, fallback }
-    }
-}
-
-impl<S, B> Future for ResponseFuture<S>
+impl<S, B> Adapter for Actix<S>
 where
     S: Service<ServiceRequest, Response = ServiceResponse<B>, Error = Error>,
     B: MessageBody,
 {
+    type Future = S::Future;
+    type Waiter = (Rc<S>, Self::Refused);
+    type Refused = (ServiceRequest, Option<Hook<Blocked>>);
+    type Answer = Answer;
     type Output = Result<ServiceResponse<ResponseBody<B>>, Error>;
 
+    fn call((service, (request, _)): Self::Waiter) -> S::Future {
+        service.call(request)
+    }
+
+    fn refuse((_, refused): Self::Waiter) -> Self::Refused {
+        refused
+    }
+
     #[inline]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let mut this = self.as_mut().project();
-        if let (StateProjection::Running { future }, Some(exchange)) =
-            (this.state.as_mut().project(), &mut *this.exchange)
+    fn judge(returned: &Returned<Self>, exchange: &mut Exchange) -> Judged {
+        // An actix error knows its status, and a 401 from middleware further in is no failure.
+        let status = returned
+            .as_ref()
+            .map_or_else(|it| it.as_response_error().status_code(), ServiceResponse::status);
+        if let Ok(response) = returned
+            && status.is_client_error()
+            && let Some(blocked) = response.response().extensions().get::<Blocked>()
         {
-            let Poll::Ready(result) = exchange.poll(|| future.poll(cx)) else {
-                ready!(exchange.poll_deadline(cx));
-                return self.time_out(cx);
-            };
-            return match judge(&result, exchange) {
-                Judged::Fine if exchange.is_plain() => {
-                    Poll::Ready(deliver(result, this.exchange.take(), this.quota))
-                }
-                judged => self.settle(Setback::Ended(result, judged), cx),
-            };
+            return exchange.end_with_block(blocked);
         }
-        self.poll_otherwise(cx)
-    }
-}
-
-impl<S, B> ResponseFuture<S>
-where
-    S: Service<ServiceRequest, Response = ServiceResponse<B>, Error = Error>,
-    B: MessageBody,
-{
-    #[cold]
-    fn time_out(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<<Self as Future>::Output> {
-        let exchange = self.as_mut().project().exchange.as_mut();
-        let reply = exchange.expect("a running request has its exchange").time_out();
-        self.settle(Setback::TimedOut(reply), cx)
+        exchange.end(Ending::Status(status.as_u16()))
     }
 
-    /// Tries the policy's fallbacks, then the middleware's hooks, then the default.
-    #[inline(never)]
-    fn settle(
-        mut self: Pin<&mut Self>,
-        setback: Setback<S::Response>,
-        cx: &mut Context<'_>,
-    ) -> Poll<<Self as Future>::Output> {
-        let mut this = self.as_mut().project();
-        let next = match (this.exchange.as_mut().and_then(Exchange::rescue), setback) {
-            (Some(rescue), setback) => State::rescuing(rescue, setback),
-            (_, Setback::Refused(rejection, request, hook)) => {
-                State::refusing(rejection, request, &hook)
+    fn show(returned: &Returned<Self>, exchange: &mut Exchange) {
+        if let Ok(response) = returned {
+            let size = response.response().body().size();
+            exchange.see_head(response.status().as_u16(), || convert::headers(response.headers()));
+            exchange.see_body(&[], matches!(size, BodySize::None | BodySize::Sized(0)));
+        }
+    }
+
+    fn answer(
+        &mut self,
+        setback: Setback<Self>,
+        rescued: Option<Reply>,
+    ) -> ControlFlow<Answer, Returned<Self>> {
+        let result = match (rescued, setback) {
+            (Some(reply), Setback::Refused(_, (request, _))) => {
+                Ok(request.into_response(convert::response(reply)))
             }
-            (_, Setback::TimedOut(reply)) => State::Replying { result: Some(Err(as_error(reply))) },
+            (Some(reply), Setback::Ended(Ok(response), _)) => {
+                Ok(response.into_response(convert::response(reply)))
+            }
+            (Some(reply), _) | (_, Setback::TimedOut(reply)) => Err(as_error(reply)),
+            (_, Setback::Refused(rejection, (request, Some(on_block)))) => {
+                return ControlFlow::Break(on_block(
+                    request.into_parts().0,
+                    rejection.into_blocked(),
+                ));
+            }
+            (_, Setback::Refused(rejection, (request, None))) => {
+                Ok(request.into_response(reject(&rejection)))
+            }
             (_, Setback::Ended(Ok(response), Judged::Replace(rejection))) => {
-                State::Replying { result: Some(Ok(response.into_response(reject(&rejection)))) }
+                Ok(response.into_response(reject(&rejection)))
             }
-            (_, Setback::Ended(Ok(response), Judged::Failed)) if let Some(hook) = this.fallback => {
+            (_, Setback::Ended(Ok(response), Judged::Failed))
+                if let Some(hook) = &self.fallback =>
+            {
                 let (request, response) = response.into_parts();
-                State::Answering { answer: hook(request, response.drop_body()) }
+                return ControlFlow::Break(hook(request, response.drop_body()));
             }
-            (_, Setback::Ended(result, _)) => {
-                if let (Ok(response), Some(exchange)) = (&result, &mut *this.exchange) {
-                    let size = response.response().body().size();
-                    let headers = || convert::headers(response.headers());
-                    exchange.see_head(response.status().as_u16(), headers);
-                    exchange.see_body(&[], matches!(size, BodySize::None | BodySize::Sized(0)));
-                }
-                return Poll::Ready(deliver(result, this.exchange.take(), this.quota));
-            }
+            (_, Setback::Ended(returned, _)) => return ControlFlow::Continue(returned),
         };
-        this.state.set(next);
-        *this.exchange = None;
-        self.poll_otherwise(cx)
+        ControlFlow::Break(Box::pin(ready(result)))
     }
 
-    /// Every state but the running one, apart so that it costs that one nothing.
-    #[inline(never)]
-    fn poll_otherwise(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<<Self as Future>::Output> {
-        let mut this = self.as_mut().project();
-        let mut response = match (this.state.as_mut().project(), &mut *this.exchange) {
-            (StateProjection::Waiting { turn, call }, Some(exchange)) => {
-                let turn = ready!(turn.as_mut().poll(cx));
-                let (service, request, on_block) = *call.take().expect("polled after a panic");
-                if let Err(blocked) = turn.map(|entry| exchange.start(entry)) {
-                    let rejection = exchange.reject(blocked);
-                    return self.settle(Setback::Refused(rejection, request, on_block), cx);
-                }
-                this.state.set(State::Running { future: exchange.run(|| service.call(request)) });
-                return self.poll(cx);
-            }
-            (StateProjection::Rescuing { attempt }, _) => {
-                let (rescue, _) = attempt.as_deref_mut().expect("polled after completion");
-                let reply = ready!(rescue.as_mut().poll(cx));
-                let (_, setback) = *attempt.take().expect("the attempt was there");
-                match reply {
-                    Some(reply) => setback.answer(reply)?,
-                    None => return self.settle(setback, cx),
-                }
-            }
-            (StateProjection::Replying { result }, _) => {
-                result.take().expect("polled after completion")?
-            }
-            (StateProjection::Answering { answer }, _) => ready!(answer.as_mut().poll(cx)),
-            _ => panic!("polled after completion"),
-        };
-        this.quota.drain(|name, value| append(response.headers_mut(), name, value));
-        Poll::Ready(Ok(response.map_body(|_, body| ResponseBody::own(body))))
+    #[inline(always)]
+    fn deliver(returned: Returned<Self>, exchange: Option<Exchange>) -> Self::Output {
+        Ok(returned?.map_body(|_, body| ResponseBody::inner(body, exchange)))
     }
-}
 
-impl<B> Setback<ServiceResponse<B>> {
-    fn answer(self, reply: Reply) -> Result<ServiceResponse, Error> {
-        match self {
-            Self::Refused(_, request, _) => Ok(request.into_response(convert::response(reply))),
-            Self::Ended(Ok(response), _) => Ok(response.into_response(convert::response(reply))),
-            Self::Ended(Err(_), _) | Self::TimedOut(_) => Err(as_error(reply)),
+    fn deliver_own(answered: Result<ServiceResponse, Error>) -> Self::Output {
+        Ok(answered?.map_body(|_, body| ResponseBody::own(body)))
+    }
+
+    fn append(output: &mut Self::Output, name: &'static str, value: HeaderText) {
+        if let Ok(response) = output {
+            append(response.headers_mut(), name, value);
         }
     }
 }
@@ -212,32 +128,6 @@ impl<B> Setback<ServiceResponse<B>> {
 /// cannot be kept for this, as actix's router panics at one.
 fn as_error(reply: Reply) -> Error {
     InternalError::from_response("the handler gave no response", convert::response(reply)).into()
-}
-
-#[inline(always)]
-fn deliver<B>(
-    result: Result<ServiceResponse<B>, Error>,
-    exchange: Option<Exchange>,
-    quota: &mut QuotaHeaders,
-) -> Result<ServiceResponse<ResponseBody<B>>, Error> {
-    let mut response = result?.map_body(|_, body| ResponseBody::inner(body, exchange));
-    quota.drain(|name, value| append(response.headers_mut(), name, value));
-    Ok(response)
-}
-
-#[inline]
-fn judge<B>(result: &Result<ServiceResponse<B>, Error>, exchange: &mut Exchange) -> Judged {
-    // An actix error knows its status, and a 401 from middleware further in is no failure.
-    let status = result
-        .as_ref()
-        .map_or_else(|it| it.as_response_error().status_code(), ServiceResponse::status);
-    if let Ok(response) = result
-        && status.is_client_error()
-        && let Some(blocked) = response.response().extensions().get::<Blocked>()
-    {
-        return exchange.end_with_block(blocked);
-    }
-    exchange.end(Ending::Status(status.as_u16()))
 }
 
 fn reject(rejection: &Rejection) -> HttpResponse {
@@ -254,8 +144,8 @@ pub(crate) fn append(headers: &mut HeaderMap, name: &'static str, value: HeaderT
     }
 }
 
-impl<S: Service<ServiceRequest>> fmt::Debug for ResponseFuture<S> {
+impl<S> fmt::Debug for Actix<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ResponseFuture").field("exchange", &self.exchange).finish_non_exhaustive()
+        f.debug_struct("Actix").finish_non_exhaustive()
     }
 }

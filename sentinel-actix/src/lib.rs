@@ -25,17 +25,17 @@
 
 #[cfg(feature = "access")]
 pub mod access;
+mod adapter;
 mod body;
 mod convert;
-mod future;
 mod middleware;
 mod service;
 mod view;
 
 pub use sentinel_http::{Ending, IpNet, Reply, Trouble};
 
+pub use self::adapter::ResponseFuture;
 pub use self::body::ResponseBody;
-pub use self::future::ResponseFuture;
 pub use self::middleware::{Failure, SentinelMiddleware};
 pub use self::service::SentinelService;
 

@@ -12,8 +12,8 @@ use sentinel_http::Guard;
 
 use crate::{Options, ResponseBody, SentinelService};
 
-/// A hook at work. Only a request that runs a hook pays for the box.
-pub(crate) type Answer = Pin<Box<dyn Future<Output = ServiceResponse>>>;
+/// A response of the middleware's own, on its way. No other pays for the box.
+pub(crate) type Answer = Pin<Box<dyn Future<Output = Result<ServiceResponse, Error>>>>;
 
 pub(crate) type Hook<T> = Arc<dyn Fn(HttpRequest, T) -> Answer + Send + Sync>;
 
@@ -101,7 +101,7 @@ fn hook<T, A: Future<Output: Responder> + 'static>(
         let answer = hook(request.clone(), cause);
         Box::pin(async move {
             let response = answer.await.respond_to(&request).map_into_boxed_body();
-            ServiceResponse::new(request, response)
+            Ok(ServiceResponse::new(request, response))
         })
     })
 }

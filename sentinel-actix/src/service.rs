@@ -1,11 +1,12 @@
+use std::marker::PhantomData;
 use std::rc::Rc;
 
 use actix_web::Error;
 use actix_web::body::MessageBody;
 use actix_web::dev::{Service, ServiceRequest, ServiceResponse, forward_ready};
-use sentinel_http::Decision;
+use sentinel_http::{Decision, Serving};
 
-use crate::future::{Setback, State};
+use crate::adapter::Actix;
 use crate::view::View;
 use crate::{ResponseBody, ResponseFuture, SentinelMiddleware};
 
@@ -30,26 +31,20 @@ where
     #[inline]
     fn call(&self, request: ServiceRequest) -> Self::Future {
         let (decision, quota) = self.middleware.guard.check(&View(request.request()));
+        let adapter = Actix { fallback: self.middleware.fallback.clone(), service: PhantomData };
         let on_block = &self.middleware.on_block;
-        let (state, exchange) = match decision {
+        match decision {
             Decision::Pass(mut exchange) => {
                 let future = exchange.run(|| self.inner.call(request));
-                (State::Running { future }, Some(exchange))
+                Serving::running(adapter, quota, exchange, future)
             }
             Decision::Wait(exchange, queued) => {
-                let call = (self.inner.clone(), request, on_block.clone());
-                let turn = Box::pin(queued.into_future());
-                (State::Waiting { turn, call: Some(call.into()) }, Some(exchange))
+                let waiter = (self.inner.clone(), (request, on_block.clone()));
+                Serving::waiting(adapter, quota, exchange, *queued, waiter)
             }
-            Decision::Block(rejection) => (State::refusing(rejection, request, on_block), None),
-            Decision::FallBack(both) => {
-                let (rescue, rejection) = *both;
-                (
-                    State::rescuing(rescue, Setback::Refused(rejection, request, on_block.clone())),
-                    None,
-                )
+            Decision::Block(rejection, rescue) => {
+                Serving::refused(adapter, quota, rejection, rescue, (request, on_block.clone()))
             }
-        };
-        ResponseFuture::new(state, exchange, quota, self.middleware.fallback.clone())
+        }
     }
 }

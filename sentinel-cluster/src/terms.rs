@@ -2,10 +2,8 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::time::Duration;
 
-use sentinel_core::Key;
 use sentinel_core::rules::{Algorithm, Amount, Cluster, KeySource, Limit, Rate, Rules};
 use sha1::{Digest, Sha1};
 
@@ -67,7 +65,7 @@ impl Terms {
                 Amount::Count(count) => Rate { count: count as f64, ..rate },
                 Amount::Rate(own) => own,
             };
-            (sendable(&as_called(&limit.key, value)).into_owned(), windowed(own))
+            (sendable(&KeySource::as_called(&limit.key, value)).into_owned(), windowed(own))
         });
         let is_bucket = limit.algorithm() == Algorithm::TokenBucket;
         Some(Self {
@@ -133,17 +131,6 @@ pub(crate) fn scale(rate: Rate, factor: f64) -> Rate {
     const TEN_YEARS: Duration = Duration::from_hours(24 * 3650);
     let least = if rate.count > 0.0 { rate.period.div_duration_f64(TEN_YEARS) } else { 0.0 };
     Rate { count: (rate.count * factor).clamp(least, MAX_COUNT), ..rate }
-}
-
-/// A value from a rule as calls give it: addresses and hosts have many spellings.
-fn as_called(key: &[KeySource], written: &str) -> String {
-    let mut text = written.to_owned();
-    match (key, written.parse::<IpAddr>()) {
-        ([KeySource::Ip], Ok(address)) => address.values(&mut |value| text = value.into()),
-        ([KeySource::Host], _) => text.make_ascii_lowercase(),
-        _ => {}
-    }
-    text
 }
 
 /// The key, or its digest if it is too long for a frame.

@@ -46,6 +46,16 @@ pub(crate) enum Target<'a> {
     Named(&'a Sentinel, &'a str),
 }
 
+impl Target<'_> {
+    #[inline(always)]
+    fn with_node<T>(self, work: impl FnOnce(&Node) -> T) -> T {
+        match self {
+            Self::Resolved(node) => work(node),
+            Self::Named(sentinel, name) => sentinel.with_node(name, work),
+        }
+    }
+}
+
 impl<'a> Call<'a> {
     #[inline]
     pub(crate) fn new(target: Target<'a>) -> Self {
@@ -178,20 +188,12 @@ impl<'a> Call<'a> {
 
     /// What each limit that applies to this call has left. It spends nothing.
     pub fn quotas(self, request: Option<&dyn Request>) -> Vec<Quota> {
-        let quotas = |node: &Node| node.quotas(self.subject(request));
-        match self.target {
-            Target::Resolved(node) => quotas(node),
-            Target::Named(sentinel, name) => sentinel.with_node(name, quotas),
-        }
+        self.target.with_node(|node| node.quotas(self.subject(request)))
     }
 
     /// The policy's fallbacks for this call, in the order in which to try them.
     pub fn fallback(self, request: Option<&dyn Request>) -> Vec<Arc<LoadedFallback>> {
-        let find = |node: &Node| node.fallbacks(self.subject(request));
-        match self.target {
-            Target::Resolved(node) => find(node),
-            Target::Named(sentinel, name) => sentinel.with_node(name, find),
-        }
+        self.target.with_node(|node| node.fallbacks(self.subject(request)))
     }
 
     /// The context for the work that this call guards, unless that is just the current one.
@@ -223,12 +225,10 @@ impl<'a> Call<'a> {
         let (count, prioritized) = (self.count.into(), self.prioritized);
         let describe =
             move || (self.subject(request), Ask { prioritized, can_wait, ..Ask::at_once(count) });
-        match self.target {
-            Target::Resolved(node) => node.admit(count, describe),
-            Target::Named(sentinel, name) => {
-                sentinel.with_node(name, |node| node.admit(count, describe))
-            }
-        }
+        self.target.with_node(
+            #[inline(always)]
+            |node| node.admit(count, describe),
+        )
     }
 
     #[inline]

@@ -6,6 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use smol_str::format_smolstr;
 
 use crate::context::named;
@@ -120,6 +121,39 @@ impl<'a> Subject<'a> {
             _ => None,
         };
         self.args.get(position?).copied()
+    }
+}
+
+impl KeySource {
+    /// A value that a rule names for a key of these parts, as calls will give it: addresses and
+    /// hosts have many spellings.
+    pub fn as_called(key: &[Self], written: &str) -> String {
+        let mut text = written.to_owned();
+        match (key, written.parse::<IpAddr>()) {
+            ([Self::Ip], Ok(address)) => address.values(&mut |value| text = value.into()),
+            ([Self::Host], _) => text.make_ascii_lowercase(),
+            _ => {}
+        }
+        text
+    }
+}
+
+/// The text of a key that has several parts: commas between them, and escapes so that no two keys
+/// read the same.
+#[derive(Default)]
+pub(crate) struct Joined(SmallVec<[u8; 256]>);
+
+impl Joined {
+    pub(crate) fn push(&mut self, part: &str) {
+        for byte in part.bytes() {
+            self.0.extend(matches!(byte, b',' | b'\\').then_some(b'\\'));
+            self.0.push(byte);
+        }
+        self.0.push(b',');
+    }
+
+    pub(crate) fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.0.split_last().map_or(&[], |(_comma, text)| text))
     }
 }
 

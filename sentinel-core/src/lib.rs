@@ -22,11 +22,11 @@
 //!
 //! # Features
 //!
+//! - `tokio` (default): async entry, which waits where a rule queues calls.
+//! - `yaml` (default), `toml`: those formats for rules. JSON is always there.
 //! - `macros`: the `#[sentinel_resource]` attribute, which guards a function.
-//! - `tokio`: async entry, which waits where a rule queues calls.
-//! - `yaml`, `toml`: those formats for rules. JSON is always there.
-//! - `schema`: the JSON Schema of a policy. It is off by default.
-//! - `axum`, `actix`: make [`Blocked`] a response. These two are off unless an adapter is used.
+//! - `schema`: the JSON Schema of a policy.
+//! - `axum`, `actix`: make [`Blocked`] a response. The adapters switch these on.
 
 #[cfg(feature = "macros")]
 #[doc(hidden)]
@@ -63,7 +63,7 @@ pub use sentinel_macros::sentinel_resource;
 #[cfg(feature = "tokio")]
 pub use self::admission::turn::Turn;
 pub use self::admission::{Admission, Queued};
-pub use self::blocked::{Blocked, CallError, Quota, Reason, TimedOut};
+pub use self::blocked::{Blocked, CallError, ErrorBody, Quota, Reason, TimedOut};
 pub use self::breaker::{BreakerEvent, BreakerState, CircuitBreaker};
 pub use self::call::Call;
 pub use self::clock::ManualClock;

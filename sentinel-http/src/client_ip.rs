@@ -9,10 +9,15 @@ use crate::RequestView;
 /// Which peers may speak for a client, and where they say who it is.
 #[derive(Clone, Debug)]
 pub struct Proxies {
-    /// The peers whose word counts.
-    pub trusted: Vec<IpNet>,
-    /// The one header that the proxies write, in lower case. A client can send any other.
-    pub header: String,
+    trusted: Vec<IpNet>,
+    header: String,
+}
+
+/// No trusted proxy, and `X-Forwarded-For`.
+impl Default for Proxies {
+    fn default() -> Self {
+        Self { trusted: Vec::new(), header: "x-forwarded-for".into() }
+    }
 }
 
 pub(crate) fn contains(networks: &[IpNet], address: IpAddr) -> bool {
@@ -20,18 +25,34 @@ pub(crate) fn contains(networks: &[IpNet], address: IpAddr) -> bool {
 }
 
 impl Proxies {
+    /// Adds peers whose word counts.
+    pub fn trust(&mut self, proxies: impl IntoIterator<Item = IpNet>) {
+        self.trusted.extend(proxies);
+    }
+
+    /// Names the one header that the proxies write. A client can send any other.
+    pub fn read_header(&mut self, name: &str) {
+        self.header = name.to_ascii_lowercase();
+    }
+
+    /// Whether a peer's word counts.
+    #[inline]
+    pub fn trusts(&self, peer: IpAddr) -> bool {
+        contains(&self.trusted, peer)
+    }
+
     /// Walks back from the peer for as long as each hop is trusted to name the one before it.
     #[inline]
     pub fn client(&self, peer: IpAddr, request: &impl RequestView) -> IpAddr {
         let mut client = peer.to_canonical();
-        if !contains(&self.trusted, client) {
+        if !self.trusts(client) {
             return client;
         }
         let hops = request.headers(&self.header).flat_map(|line| line.split(|&byte| byte == b','));
         for hop in hops.rev().map(<[u8]>::trim_ascii).filter(|hop| !hop.is_empty()) {
             let Some(address) = str::from_utf8(hop).ok().and_then(address_of) else { break };
             client = address.to_canonical();
-            if !contains(&self.trusted, client) {
+            if !self.trusts(client) {
                 break;
             }
         }

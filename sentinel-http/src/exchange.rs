@@ -132,7 +132,7 @@ impl Exchange {
     }
 
     /// Gives the exchange its entry, once the request's turn has come.
-    pub fn start(&mut self, entry: Entry) {
+    pub(crate) fn start(&mut self, entry: Entry) {
         self.hold(entry);
         self.start_timer();
     }
@@ -154,7 +154,7 @@ impl Exchange {
     }
 
     /// Whether it has neither a time-out nor a fallback, so that there is no need to call
-    /// [`rescue`](Self::rescue), [`see_head`](Self::see_head) or [`see_body`](Self::see_body).
+    /// [`see_head`](Self::see_head) or [`see_body`](Self::see_body).
     #[inline]
     pub fn is_plain(&self) -> bool {
         self.0.get().is_none_or(|inside| inside.extras.is_none())
@@ -163,13 +163,13 @@ impl Exchange {
     /// Ready once a handler that is still at work must be dropped. Then call
     /// [`time_out`](Self::time_out).
     #[inline]
-    pub fn poll_deadline(&mut self, cx: &mut task::Context<'_>) -> Poll<()> {
+    pub(crate) fn poll_deadline(&mut self, cx: &mut task::Context<'_>) -> Poll<()> {
         let deadline = self.extras().and_then(|extras| extras.deadline.as_mut());
         deadline.map_or(Poll::Pending, |deadline| deadline.poll(cx).map(drop))
     }
 
     /// Records that the handler has been given up, and gives the response to that.
-    pub fn time_out(&mut self) -> Reply {
+    pub(crate) fn time_out(&mut self) -> Reply {
         self.standby().into_iter().for_each(Standby::note_timeout);
         let Inside { entry, context, grpc, .. } = self.inside();
         entry.iter_mut().for_each(|entry| entry.record(Outcome::TimedOut));
@@ -177,7 +177,7 @@ impl Exchange {
     }
 
     /// The policy's fallbacks, if the request has some and has been blocked or has failed.
-    pub fn rescue(&mut self) -> Option<Rescue> {
+    pub(crate) fn rescue(&mut self) -> Option<Rescue> {
         self.extras()?.standby.take_if(|standby| standby.is_needed())?.rescue()
     }
 
@@ -248,7 +248,7 @@ impl Exchange {
     }
 
     /// The response to a block that came after all, while the request waited for its turn.
-    pub fn reject(&mut self, blocked: Blocked) -> Rejection {
+    pub(crate) fn reject(&mut self, blocked: Blocked) -> Rejection {
         let inside = self.inside();
         let rejection = Rejection::new(blocked, inside.judging.as_deref(), inside.grpc);
         self.standby().into_iter().for_each(|standby| standby.note_block(&rejection));

@@ -20,12 +20,10 @@ pub struct Guard<R: ?Sized> {
 pub enum Decision {
     /// Call the inner service.
     Pass(Exchange),
-    /// Await the turn, [`start`](Exchange::start) the exchange with it, then call the service.
+    /// Call it once the request's turn has come.
     Wait(Exchange, Box<Queued>),
-    /// Answer without calling it.
-    Block(Rejection),
-    /// Answer with the policy's fallback or, if that has no answer, as for a block.
-    FallBack(Box<(Rescue, Rejection)>),
+    /// Answer without calling it, by the policy's fallbacks if there are any.
+    Block(Rejection, Option<Rescue>),
 }
 
 impl fmt::Debug for Decision {
@@ -35,8 +33,7 @@ impl fmt::Debug for Decision {
             Self::Wait(exchange, turn) => {
                 f.debug_tuple("Wait").field(exchange).field(turn).finish()
             }
-            Self::Block(rejection) => f.debug_tuple("Block").field(rejection).finish(),
-            Self::FallBack(both) => f.debug_tuple("FallBack").field(&both.1).finish(),
+            Self::Block(rejection, _) => f.debug_tuple("Block").field(rejection).finish(),
         }
     }
 }
@@ -92,7 +89,7 @@ impl<R: ?Sized> Guard<R> {
             }
             Ok(Admission::Queued(queued)) => Decision::Wait(exchange(), queued.into()),
             Err(blocked) => {
-                Decision::Block(Rejection::new(blocked, options.judging.as_deref(), grpc))
+                Decision::Block(Rejection::new(blocked, options.judging.as_deref(), grpc), None)
             }
         };
         if self.sentinel.has_timeouts_or_fallbacks() {
@@ -123,13 +120,10 @@ impl<R: ?Sized> Guard<R> {
         let Some(mut standby) = keys.request.copy_head().and_then(standby) else { return decision };
         match &mut decision {
             Decision::Pass(exchange) | Decision::Wait(exchange, _) => exchange.stand_by(standby),
-            Decision::Block(rejection) => {
+            Decision::Block(rejection, rescue) => {
                 standby.note_block(rejection);
-                if let Some(rescue) = standby.rescue() {
-                    return Decision::FallBack(Box::new((rescue, rejection.clone())));
-                }
+                *rescue = standby.rescue();
             }
-            Decision::FallBack(_) => {}
         }
         decision
     }

@@ -2,7 +2,7 @@
 //! and the client's address, judging responses, answering blocks and carrying out fallbacks.
 //!
 //! Applications need only [`Options`], which both adapters re-export. To adapt another framework,
-//! implement [`RequestView`] for its requests and let a [`Guard`] decide.
+//! implement [`RequestView`] and [`Adapter`], let a [`Guard`] decide and return a [`Serving`].
 
 mod client_ip;
 mod deadline;
@@ -15,6 +15,7 @@ mod options;
 mod quota_headers;
 mod rejection;
 mod request_id;
+mod serving;
 mod template;
 mod view;
 
@@ -29,4 +30,5 @@ pub use self::options::Options;
 pub use self::quota_headers::QuotaHeaders;
 pub use self::rejection::{HeaderText, Rejection};
 pub use self::request_id::RequestId;
+pub use self::serving::{Adapter, Returned, Serving, Setback};
 pub use self::view::{RequestView, Route};

@@ -63,7 +63,7 @@ impl<R: ?Sized> Options<R> {
             keys: Vec::new(),
             origin: None,
             peer: None,
-            proxies: Proxies { trusted: Vec::new(), header: "x-forwarded-for".into() },
+            proxies: Proxies::default(),
             exemptions: Vec::new(),
             judging: None,
             rate_limit_headers: false,
@@ -110,14 +110,14 @@ impl<R: ?Sized> Options<R> {
 
     /// Believes what these peers say of the client's address.
     pub fn trust_proxies(mut self, proxies: impl IntoIterator<Item = IpNet>) -> Self {
-        self.proxies.trusted.extend(proxies);
+        self.proxies.trust(proxies);
         self
     }
 
     /// The header that trusted proxies write: `X-Forwarded-For` by default, or such as `Forwarded`
     /// or `X-Real-IP`. No other is read.
     pub fn forwarding_header(mut self, name: &str) -> Self {
-        self.proxies.header = name.to_ascii_lowercase();
+        self.proxies.read_header(name);
         self
     }
 

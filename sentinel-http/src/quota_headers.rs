@@ -27,9 +27,13 @@ impl QuotaHeaders {
         Self((!quotas.is_empty()).then(|| Box::new([list(policy), list(remaining)])))
     }
 
-    /// Calls `add` with each header, named in lower case.
     #[inline]
-    pub fn drain(&mut self, mut add: impl FnMut(&'static str, HeaderText)) {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// Calls `add` with each header, named in lower case.
+    pub(crate) fn drain(&mut self, mut add: impl FnMut(&'static str, HeaderText)) {
         if let Some([policy, remaining]) = self.0.take().map(|values| *values) {
             add("ratelimit-policy", HeaderText::Owned(policy));
             add("ratelimit", HeaderText::Owned(remaining));

@@ -81,6 +81,6 @@ impl Rejection {
     /// The response's body.
     #[inline]
     pub fn body(&self) -> Vec<u8> {
-        if self.grpc { Vec::new() } else { self.blocked.to_json(self.status) }
+        if self.grpc { Vec::new() } else { self.blocked.body(self.status).to_json() }
     }
 }

@@ -28,7 +28,7 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use crate::ResponseBody;
-use crate::future::append;
+use crate::adapter::append;
 use crate::resource::take_ready;
 use crate::view::View;
 

@@ -1,236 +1,133 @@
+//! Tower's part in serving a request.
+
 use std::fmt;
-use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::future::ready;
+use std::marker::PhantomData;
+use std::ops::ControlFlow;
 
 use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 use http_body::Body;
-use pin_project_lite::pin_project;
-use sentinel_core::{Blocked, Turn};
-use sentinel_http::{Ending, Exchange, HeaderText, Judged, QuotaHeaders, Rejection, Reply, Rescue};
+use sentinel_core::Blocked;
+use sentinel_http::{
+    Adapter, Ending, Exchange, HeaderText, Judged, Rejection, Reply, Returned, Serving, Setback,
+};
 use tower_service::Service;
 
 use crate::body::grpc_ending;
 use crate::hooks::{Answer, BlockHandler};
+use crate::view::head_of;
 use crate::{Failure, Fallback, ResponseBody};
 
-/// A fallback, with the head of the request that it may have to answer.
-type Standby<E> = Option<Box<(Fallback<E>, Parts)>>;
+/// The future of a [`SentinelService`](crate::SentinelService). It owns the request's slot, so
+/// dropping it frees that.
+pub type ResponseFuture<S, B> = Serving<Tower<S, B>>;
 
-/// What a queued request needs once it has its turn, or is refused after all.
-type Waiter<S, B> = (S, Request<B>, Option<BlockHandler>);
-
-type Returned<S, B> =
-    Result<<S as Service<Request<B>>>::Response, <S as Service<Request<B>>>::Error>;
-
-/// What has become of a request that may need more than to be passed on.
-pub(crate) enum Setback<R> {
-    Refused(Rejection, Parts, Option<BlockHandler>),
-    Ended(R, Judged),
-    TimedOut(Reply),
+/// Serves a request with the body `B` through the service `S`.
+pub struct Tower<S: Service<Request<B>>, B> {
+    /// The layer's fallback, with the head of the request that it may have to answer.
+    fallback: Option<Box<(Fallback<S::Error>, Parts)>>,
+    request: PhantomData<fn(B)>,
 }
 
-pin_project! {
-    /// The future of a [`SentinelService`](crate::SentinelService). It owns the request's slot, so
-    /// dropping it frees that.
-    pub struct ResponseFuture<S, B>
-    where
-        S: Service<Request<B>>,
-    {
-        #[pin]
-        state: State<S::Future, Waiter<S, B>, Returned<S, B>>,
-        exchange: Option<Exchange>,
-        quota: QuotaHeaders,
-        fallback: Standby<S::Error>,
-    }
-}
-
-pin_project! {
-    #[project = StateProjection]
-    pub(crate) enum State<F, C, R> {
-        // Boxed, so that the requests that do not queue need not carry room for it.
-        Waiting { turn: Pin<Box<Turn>>, call: Option<Box<C>> },
-        Running { #[pin] future: F },
-        Rejecting { rejection: Rejection },
-        Answering { answer: Answer },
-        Rescuing { attempt: Option<Box<(Rescue, Setback<R>)>> },
-    }
-}
-
-impl<F, C, R> State<F, C, R> {
-    pub(crate) fn rescuing(rescue: Rescue, otherwise: Setback<R>) -> Self {
-        Self::Rescuing { attempt: Some(Box::new((rescue, otherwise))) }
-    }
-
-    pub(crate) fn refusing(
-        rejection: Rejection,
-        head: Parts,
-        on_block: &Option<BlockHandler>,
-    ) -> Self {
-        match on_block {
-            Some(handler) => Self::Answering { answer: handler(head, rejection.into_blocked()) },
-            None => Self::Rejecting { rejection },
-        }
-    }
-}
-
-impl<S: Service<Request<B>>, B> ResponseFuture<S, B> {
+impl<S: Service<Request<B>>, B> Tower<S, B> {
     #[inline]
-    pub(crate) fn new(
-        state: State<S::Future, Waiter<S, B>, Returned<S, B>>,
-        exchange: Option<Exchange>,
-        quota: QuotaHeaders,
-        fallback: Standby<S::Error>,
-    ) -> Self {
-        Self { state, exchange, quota, fallback }
+    pub(crate) fn new(fallback: Option<&Fallback<S::Error>>, request: &Request<B>) -> Self {
+        let fallback = fallback.map(|fallback| Box::new((fallback.clone(), head_of(request))));
+        Self { fallback, request: PhantomData }
     }
 }
 
-impl<S, ReqBody, ResBody> Future for ResponseFuture<S, ReqBody>
+impl<S, ReqBody, ResBody> Adapter for Tower<S, ReqBody>
 where
     S: Service<Request<ReqBody>, Response = Response<ResBody>>,
     ResBody: Body,
 {
+    type Future = S::Future;
+    type Waiter = (S, Request<ReqBody>, Option<BlockHandler>);
+    type Refused = (Parts, Option<BlockHandler>);
+    type Answer = Answer;
     type Output = Result<Response<ResponseBody<ResBody>>, S::Error>;
 
+    fn call((mut service, request, _): Self::Waiter) -> S::Future {
+        service.call(request)
+    }
+
+    fn refuse((_, request, on_block): Self::Waiter) -> Self::Refused {
+        (request.into_parts().0, on_block)
+    }
+
     #[inline]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let mut this = self.as_mut().project();
-        if let (StateProjection::Running { future }, Some(exchange)) =
-            (this.state.as_mut().project(), &mut *this.exchange)
-        {
-            let Poll::Ready(result) = exchange.poll(|| future.poll(cx)) else {
-                ready!(exchange.poll_deadline(cx));
-                return self.time_out(cx);
-            };
-            return match judge(&result, exchange) {
-                Judged::Fine if exchange.is_plain() => {
-                    Poll::Ready(deliver(result, this.exchange.take(), this.quota))
-                }
-                judged => self.settle(Setback::Ended(result, judged), cx),
-            };
-        }
-        self.poll_otherwise(cx)
-    }
-}
-
-impl<S, ReqBody, ResBody> ResponseFuture<S, ReqBody>
-where
-    S: Service<Request<ReqBody>, Response = Response<ResBody>>,
-    ResBody: Body,
-{
-    #[cold]
-    fn time_out(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<<Self as Future>::Output> {
-        let exchange = self.as_mut().project().exchange.as_mut();
-        let reply = exchange.expect("a running request has its exchange").time_out();
-        self.settle(Setback::TimedOut(reply), cx)
-    }
-
-    /// Tries the policy's fallbacks, then the layer's hooks, then the default.
-    #[inline(never)]
-    fn settle(
-        mut self: Pin<&mut Self>,
-        setback: Setback<Returned<S, ReqBody>>,
-        cx: &mut Context<'_>,
-    ) -> Poll<<Self as Future>::Output> {
-        let mut this = self.as_mut().project();
-        let answering = |standby: Box<(Fallback<_>, _)>, failure| {
-            let (Fallback(fallback), request) = *standby;
-            State::Answering { answer: fallback(request, failure) }
-        };
-        let next = match (this.exchange.as_mut().and_then(Exchange::rescue), setback) {
-            (Some(rescue), setback) => State::rescuing(rescue, setback),
-            (_, Setback::Refused(rejection, head, hook)) => State::refusing(rejection, head, &hook),
-            (_, Setback::TimedOut(reply)) => match this.fallback.take() {
-                Some(standby) => answering(standby, Failure::Response(reply.into_parts().0)),
-                None => State::Answering { answer: Box::pin(std::future::ready(reply)) },
-            },
-            (_, Setback::Ended(_, Judged::Replace(rejection))) => State::Rejecting { rejection },
-            (_, Setback::Ended(result, Judged::Failed)) if let Some(it) = this.fallback.take() => {
-                let head = |response: Response<_>| Failure::Response(response.into_parts().0);
-                answering(it, result.map_or_else(Failure::Error, head))
+    fn judge(returned: &Returned<Self>, exchange: &mut Exchange) -> Judged {
+        let ending = match returned {
+            Err(_) => Ending::Error,
+            Ok(response) if exchange.is_grpc() && response.status() == StatusCode::OK => {
+                let Some(ending) = grpc_ending(response.headers()) else {
+                    exchange.await_trailers();
+                    return Judged::Fine;
+                };
+                ending
             }
-            (_, Setback::Ended(result, _)) => {
-                if let (Ok(response), Some(exchange)) = (&result, &mut *this.exchange) {
-                    exchange.see_head(response.status().as_u16(), || response.headers().clone());
-                    exchange.see_body(&[], response.body().is_end_stream());
+            Ok(response) => {
+                if response.status().is_client_error()
+                    && let Some(blocked) = response.extensions().get::<Blocked>()
+                {
+                    return exchange.end_with_block(blocked);
                 }
-                return Poll::Ready(deliver(result, this.exchange.take(), this.quota));
+                Ending::Status(response.status().as_u16())
             }
         };
-        this.state.set(next);
-        *this.exchange = None;
-        self.poll_otherwise(cx)
+        exchange.end(ending)
     }
 
-    /// Every state but the running one, apart so that it costs that one nothing.
-    #[inline(never)]
-    fn poll_otherwise(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<<Self as Future>::Output> {
-        let mut this = self.as_mut().project();
-        let mut response = match (this.state.as_mut().project(), &mut *this.exchange) {
-            (StateProjection::Waiting { turn, call }, Some(exchange)) => {
-                let turn = ready!(turn.as_mut().poll(cx));
-                let (mut service, request, on_block) = *call.take().expect("polled after a panic");
-                if let Err(blocked) = turn.map(|entry| exchange.start(entry)) {
-                    let (rejection, head) = (exchange.reject(blocked), request.into_parts().0);
-                    return self.settle(Setback::Refused(rejection, head, on_block), cx);
-                }
-                this.state.set(State::Running { future: exchange.run(|| service.call(request)) });
-                return self.poll(cx);
-            }
-            (StateProjection::Rescuing { attempt }, _) => {
-                let (rescue, _) = attempt.as_deref_mut().expect("polled after completion");
-                match (ready!(rescue.as_mut().poll(cx)), attempt.take()) {
-                    (None, Some(attempt)) => return self.settle(attempt.1, cx),
-                    (reply, _) => reply.expect("the attempt was there"),
-                }
-            }
-            (StateProjection::Rejecting { rejection }, _) => reject(rejection),
-            (StateProjection::Answering { answer }, _) => ready!(answer.as_mut().poll(cx)),
-            _ => panic!("polled after completion"),
-        };
-        this.quota.drain(|name, value| append(response.headers_mut(), name, value));
-        Poll::Ready(Ok(response.map(ResponseBody::own)))
-    }
-}
-
-#[inline(always)]
-fn deliver<B: Body, E>(
-    mut result: Result<Response<B>, E>,
-    exchange: Option<Exchange>,
-    quota: &mut QuotaHeaders,
-) -> Result<Response<ResponseBody<B>>, E> {
-    if let Ok(response) = &mut result {
-        quota.drain(|name, value| append(response.headers_mut(), name, value));
-    }
-    result.map(|response| response.map(|body| ResponseBody::inner(body, exchange)))
-}
-
-#[inline]
-fn judge<B, E>(result: &Result<Response<B>, E>, exchange: &mut Exchange) -> Judged {
-    let ending = match result {
-        Err(_) => Ending::Error,
-        Ok(response) if exchange.is_grpc() && response.status() == StatusCode::OK => {
-            let Some(ending) = grpc_ending(response.headers()) else {
-                exchange.await_trailers();
-                return Judged::Fine;
-            };
-            ending
+    fn show(returned: &Returned<Self>, exchange: &mut Exchange) {
+        if let Ok(response) = returned {
+            exchange.see_head(response.status().as_u16(), || response.headers().clone());
+            exchange.see_body(&[], response.body().is_end_stream());
         }
-        Ok(response) => {
-            if response.status().is_client_error()
-                && let Some(blocked) = response.extensions().get::<Blocked>()
-            {
-                return exchange.end_with_block(blocked);
+    }
+
+    fn answer(
+        &mut self,
+        setback: Setback<Self>,
+        rescued: Option<Reply>,
+    ) -> ControlFlow<Answer, Returned<Self>> {
+        ControlFlow::Break(match (rescued, setback, self.fallback.take().map(|it| *it)) {
+            (Some(reply), ..) | (_, Setback::TimedOut(reply), None) => Box::pin(ready(reply)),
+            (_, Setback::Refused(rejection, (head, Some(on_block))), _) => {
+                on_block(head, rejection.into_blocked())
             }
-            Ending::Status(response.status().as_u16())
+            (
+                _,
+                Setback::Refused(rejection, _) | Setback::Ended(_, Judged::Replace(rejection)),
+                _,
+            ) => Box::pin(ready(reject(&rejection))),
+            (_, Setback::TimedOut(reply), Some((Fallback(hook), head))) => {
+                hook(head, Failure::Response(reply.into_parts().0))
+            }
+            (_, Setback::Ended(returned, Judged::Failed), Some((Fallback(hook), head))) => {
+                let failed = |response: Response<_>| Failure::Response(response.into_parts().0);
+                hook(head, returned.map_or_else(Failure::Error, failed))
+            }
+            (_, Setback::Ended(returned, _), _) => return ControlFlow::Continue(returned),
+        })
+    }
+
+    #[inline(always)]
+    fn deliver(returned: Returned<Self>, exchange: Option<Exchange>) -> Self::Output {
+        returned.map(|response| response.map(|body| ResponseBody::inner(body, exchange)))
+    }
+
+    fn deliver_own(response: Reply) -> Self::Output {
+        Ok(response.map(ResponseBody::own))
+    }
+
+    fn append(output: &mut Self::Output, name: &'static str, value: HeaderText) {
+        if let Ok(response) = output {
+            append(response.headers_mut(), name, value);
         }
-    };
-    exchange.end(ending)
+    }
 }
 
 fn reject(rejection: &Rejection) -> Response<Bytes> {
@@ -248,8 +145,8 @@ pub(crate) fn append(headers: &mut HeaderMap, name: &'static str, value: HeaderT
     }
 }
 
-impl<S: Service<Request<B>>, B> fmt::Debug for ResponseFuture<S, B> {
+impl<S: Service<Request<B>>, B> fmt::Debug for Tower<S, B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ResponseFuture").field("exchange", &self.exchange).finish_non_exhaustive()
+        f.debug_struct("Tower").finish_non_exhaustive()
     }
 }

@@ -10,7 +10,7 @@ use http_body::Body;
 use http_body_util::BodyExt;
 use sentinel_core::Blocked;
 
-/// A hook at work. Only a request that runs a hook pays for the box.
+/// A response of the layer's own, on its way. No other pays for the box.
 pub(crate) type Answer = Pin<Box<dyn Future<Output = Response<Bytes>> + Send>>;
 
 pub(crate) type Hook<T> = Arc<dyn Fn(request::Parts, T) -> Answer + Send + Sync>;

@@ -28,8 +28,8 @@
 
 #[cfg(feature = "access")]
 pub mod access;
+mod adapter;
 mod body;
-mod future;
 mod hooks;
 mod layer;
 pub mod resource;
@@ -38,8 +38,8 @@ mod view;
 
 pub use sentinel_http::{Ending, IpNet, Reply, Trouble};
 
+pub use self::adapter::ResponseFuture;
 pub use self::body::ResponseBody;
-pub use self::future::ResponseFuture;
 pub use self::hooks::{Failure, Fallback, NoFallback, OnFailure};
 pub use self::layer::SentinelLayer;
 pub use self::resource::ResourceLayer;

@@ -2,12 +2,12 @@ use std::task::{Context, Poll};
 
 use http::{Request, Response};
 use http_body::Body;
-use sentinel_http::Decision;
+use sentinel_http::{Decision, Serving};
 use tower_service::Service;
 
-use crate::future::{Setback, State};
+use crate::adapter::Tower;
 use crate::resource::take_ready;
-use crate::view::{View, head_of};
+use crate::view::View;
 use crate::{NoFallback, OnFailure, ResponseBody, ResponseFuture, SentinelLayer};
 
 /// The service of a [`SentinelLayer`].
@@ -37,27 +37,20 @@ where
     #[inline]
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
         let (decision, quota) = self.layer.guard.check(&View(&request));
-        let fallback = self.layer.on_failure.fallback();
-        let fallback = fallback.map(|fallback| Box::new((fallback.clone(), head_of(&request))));
+        let adapter = Tower::new(self.layer.on_failure.fallback(), &request);
         let on_block = &self.layer.on_block;
         match decision {
             Decision::Pass(mut exchange) => {
                 let future = exchange.run(|| self.inner.call(request));
-                ResponseFuture::new(State::Running { future }, Some(exchange), quota, fallback)
+                Serving::running(adapter, quota, exchange, future)
             }
             Decision::Wait(exchange, queued) => {
-                let call = Some((take_ready(&mut self.inner), request, on_block.clone()).into());
-                let state = State::Waiting { turn: Box::pin(queued.into_future()), call };
-                ResponseFuture::new(state, Some(exchange), quota, fallback)
+                let waiter = (take_ready(&mut self.inner), request, on_block.clone());
+                Serving::waiting(adapter, quota, exchange, *queued, waiter)
             }
-            Decision::Block(rejection) => {
-                let state = State::refusing(rejection, request.into_parts().0, on_block);
-                ResponseFuture::new(state, None, quota, fallback)
-            }
-            Decision::FallBack(both) => {
-                let (rescue, rejection) = *both;
-                let setback = Setback::Refused(rejection, request.into_parts().0, on_block.clone());
-                ResponseFuture::new(State::rescuing(rescue, setback), None, quota, fallback)
+            Decision::Block(rejection, rescue) => {
+                let refused = (request.into_parts().0, on_block.clone());
+                Serving::refused(adapter, quota, rejection, rescue, refused)
             }
         }
     }

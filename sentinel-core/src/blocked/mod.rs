@@ -13,6 +13,7 @@ use smol_str::SmolStr;
 pub use self::call_error::{CallError, TimedOut};
 use self::refusal::Details;
 pub(crate) use self::refusal::Refusal;
+pub use self::response::ErrorBody;
 use crate::recycled::Recycled;
 use crate::rules::Amount;
 

@@ -17,6 +17,32 @@ impl Reason {
     }
 }
 
+/// The JSON of every error response that Sentinel makes.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct ErrorBody<'a> {
+    /// The response's status.
+    pub code: u16,
+    /// A sentence for the caller.
+    pub msg: &'a str,
+    /// A word for programs, such as [`Reason::as_str`].
+    pub reason: &'a str,
+    /// The resource that was called.
+    pub resource: &'a str,
+    /// How long to wait before trying again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_after_ms: Option<u64>,
+    /// What names the request in logs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<&'a str>,
+}
+
+impl ErrorBody<'_> {
+    /// The bytes to send.
+    pub fn to_json(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("strings and integers are valid JSON")
+    }
+}
+
 impl Blocked {
     /// The wait to advise a client of, rounded up so that it is enough.
     pub fn retry_after_ms(&self) -> u64 {
@@ -30,24 +56,15 @@ impl Blocked {
     }
 
     /// The body of a response with this status. It names neither the rule nor the key.
-    pub fn to_json(&self, status: u16) -> Vec<u8> {
-        #[derive(Serialize)]
-        struct Body<'a> {
-            code: u16,
-            msg: &'a str,
-            reason: &'a str,
-            resource: &'a str,
-            retry_after_ms: u64,
-        }
-
-        let body = Body {
+    pub fn body(&self, status: u16) -> ErrorBody<'_> {
+        ErrorBody {
             code: status,
             msg: self.reason().message(),
             reason: self.reason().as_str(),
             resource: self.resource(),
-            retry_after_ms: self.retry_after_ms(),
-        };
-        serde_json::to_vec(&body).expect("strings and integers are valid JSON")
+            retry_after_ms: Some(self.retry_after_ms()),
+            request_id: None,
+        }
     }
 }
 
@@ -68,7 +85,7 @@ mod axum {
                 (RETRY_AFTER, self.retry_after_secs().into()),
             ];
             let code = StatusCode::from_u16(status).unwrap_or(StatusCode::TOO_MANY_REQUESTS);
-            let mut response = (code, headers, self.to_json(status)).into_response();
+            let mut response = (code, headers, self.body(status).to_json()).into_response();
             response.extensions_mut().insert(self);
             response
         }
@@ -103,7 +120,7 @@ mod actix {
             let mut response = HttpResponse::build(self.status_code())
                 .insert_header(ContentType::json())
                 .insert_header((RETRY_AFTER, self.retry_after_secs()))
-                .body(self.to_json(self.reason().status()));
+                .body(self.body(self.reason().status()).to_json());
             response.extensions_mut().insert(self.clone());
             response
         }

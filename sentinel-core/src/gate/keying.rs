@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Attempt, KeyAt, Refusal};
 use crate::Key;
-use crate::key::{Subject, subscriber};
+use crate::key::{Joined, Subject, subscriber};
 use crate::rules::{KeySource, MissingKey, ValueFilter};
 
 #[derive(Clone, Debug)]
@@ -97,15 +97,11 @@ impl Keying {
         result
     }
 
-    /// A value from a rule, as calls will give it: addresses and hosts have many spellings.
+    /// A value from a rule, as calls will give it.
     pub(crate) fn with_value<T>(&self, written: &str, work: impl FnOnce(Value<'_>) -> T) -> T {
-        match (&self.parts[..], written.parse().map(Value::of_address)) {
-            ([KeySource::Ip], Ok(address)) if self.only.is_none() => work(address),
-            ([KeySource::Ip], Ok(address)) => {
-                address.with_text(|text| work(text.map_or(Value::Missing, Value::Text)))
-            }
-            ([KeySource::Host], _) => work(Value::Text(&written.to_ascii_lowercase())),
-            _ => work(Value::Text(written)),
+        match (self.at_hand(), written.parse()) {
+            (Some(KeyAt::Address), Ok(address)) => work(Value::of_address(address)),
+            _ => work(Value::Text(&KeySource::as_called(&self.parts, written))),
         }
     }
 }
@@ -119,24 +115,19 @@ pub(crate) fn each_text(parts: &[KeySource], subject: &Subject<'_>, found: &mut 
     }
 }
 
-/// Joins the first value of each part with commas, escaping so that no two keys read the same.
+/// Joins the first value of each part.
 fn combine(parts: &[KeySource], subject: &Subject<'_>, found: &mut dyn FnMut(&str)) {
-    let mut text = SmallVec::<[u8; 256]>::new();
+    let mut joined = Joined::default();
     for part in parts {
         let mut present = false;
         subject.values(part, &mut |value| {
             if !std::mem::replace(&mut present, true) {
-                for byte in value.bytes() {
-                    text.extend(matches!(byte, b',' | b'\\').then_some(b'\\'));
-                    text.push(byte);
-                }
+                joined.push(value);
             }
         });
         if !present {
             return;
         }
-        text.push(b',');
     }
-    text.pop();
-    found(&String::from_utf8_lossy(&text));
+    found(&joined.text());
 }

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::Probe;
 use crate::Key;
+use crate::key::Joined;
 
 pub(super) type Found<'a> = &'a mut dyn FnMut(&str);
 
@@ -93,34 +94,28 @@ macro_rules! tuples {
 tuples!(A B C D E F G H I J K L);
 
 fn displayed<T: Display + ?Sized>(value: &T, found: Found<'_>) {
-    joined(&[&value], found);
+    let mut text = Text(SmallVec::new());
+    // A `Display` that gives up has still said something to count by.
+    let _ = write!(text, "{value}");
+    found(&String::from_utf8_lossy(&text.0));
 }
 
 /// Spells several values as a rule's list of keys does, so that overrides read the same for both.
 fn joined(values: &[&dyn Display], found: Found<'_>) {
-    let mut text = Text { bytes: SmallVec::new(), escape: values.len() > 1 };
-    for value in values {
-        // A `Display` that gives up has still said something to count by.
-        let _ = write!(text, "{value}");
-        text.bytes.push(b',');
+    if let [value] = values {
+        return displayed(value, found);
     }
-    text.bytes.pop();
-    found(&String::from_utf8_lossy(&text.bytes));
+    let mut joined = Joined::default();
+    values.iter().for_each(|value| displayed(value, &mut |text| joined.push(text)));
+    found(&joined.text());
 }
 
-struct Text {
-    bytes: SmallVec<[u8; 256]>,
-    escape: bool,
-}
+/// Unlike `io::Write`, this takes a failing `Display` without a panic.
+struct Text(SmallVec<[u8; 256]>);
 
 impl Write for Text {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        for byte in text.bytes() {
-            if self.escape && matches!(byte, b',' | b'\\') {
-                self.bytes.push(b'\\');
-            }
-            self.bytes.push(byte);
-        }
+        self.0.extend_from_slice(text.as_bytes());
         Ok(())
     }
 }

@@ -1,10 +1,11 @@
 //! The responses that are made up rather than fetched.
 
+use bytes::Bytes;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderName, HeaderValue, StatusCode};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use sentinel_core::rules::FixedResponse;
-use serde_json::{Value, json};
+use sentinel_core::{Blocked, ErrorBody};
 
 use super::sharing::Asked;
 use super::{Reply, Trouble};
@@ -20,8 +21,7 @@ pub(crate) fn timed_out(resource: &str, grpc: bool) -> Reply {
     if grpc {
         return grpc_error(DEADLINE_EXCEEDED, TEXT);
     }
-    let body = json!({ "code": 504, "msg": TEXT, "reason": "timeout", "resource": resource });
-    reply(504, JSON, body.to_string())
+    error(ErrorBody { code: 504, msg: TEXT, reason: "timeout", resource, ..ErrorBody::default() })
 }
 
 pub(super) fn fixed(fixed: &FixedResponse, trouble: &Trouble) -> Reply {
@@ -53,19 +53,14 @@ pub(super) fn message(
         Trouble::Failed(_) => ("failure", UNAVAILABLE, None),
         Trouble::TimedOut => ("timeout", DEADLINE_EXCEEDED, None),
     };
-    let rule = blocked.map(sentinel_core::Blocked::rule);
+    let rule = blocked.map(Blocked::rule);
     tracing::debug!(request_id = %id, resource, reason, rule, "answered with a fallback's message");
     let mut reply = if grpc {
         grpc_error(code, text)
     } else {
-        let mut body = json!({
-            "code": status, "msg": text, "reason": reason, "resource": resource,
-            "request_id": id.as_str(),
-        });
-        if let Some(blocked) = blocked {
-            body["retry_after_ms"] = Value::from(blocked.retry_after_ms());
-        }
-        reply(status, JSON, body.to_string())
+        let (retry_after_ms, request_id) =
+            (blocked.map(Blocked::retry_after_ms), Some(id.as_str()));
+        error(ErrorBody { code: status, msg: text, reason, resource, retry_after_ms, request_id })
     };
     let headers = reply.headers_mut();
     headers.extend(id.as_str().parse().map(|id| (HeaderName::from_static(RequestId::HEADER), id)));
@@ -77,6 +72,10 @@ pub(super) fn message(
     reply
 }
 
+fn error(body: ErrorBody<'_>) -> Reply {
+    reply(body.code, JSON, body.to_json())
+}
+
 fn grpc_error(code: u64, text: &str) -> Reply {
     let mut reply = reply(200, "application/grpc", String::new());
     reply.headers_mut().insert("grpc-status", code.into());
@@ -85,7 +84,7 @@ fn grpc_error(code: u64, text: &str) -> Reply {
     reply
 }
 
-fn reply(status: u16, kind: &'static str, body: String) -> Reply {
+fn reply(status: u16, kind: &'static str, body: impl Into<Bytes>) -> Reply {
     let mut reply = Reply::new(body.into());
     *reply.status_mut() = status.try_into().unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(kind));
