@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use sentinel_core::Sentinel;
-use sentinel_http::{CopyHead, Decision, Guard, Options, RequestView, Route};
+use sentinel_http::{Decision, Guard, Options, RequestView, Route};
 
 const RULES: &str = "
 resources:
@@ -27,7 +27,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert!(matches!(GUARD.check(&Proxied { path: &path, header: bytes }).0, Decision::Pass(_)));
 
     let header = &[bytes, b", 203.0.113.7, 10.0.0.2"].concat();
-    let Decision::Block(rejection) = GUARD.check(&Proxied { path: "/ip", header }).0 else {
+    let Decision::Block(rejection, _) = GUARD.check(&Proxied { path: "/ip", header }).0 else {
         panic!("a rate of 0 admits nothing");
     };
     assert_eq!(rejection.into_blocked().key(), Some("203.0.113.7"));
@@ -72,11 +72,5 @@ impl RequestView for Proxied<'_> {
 
     fn route(&self) -> Option<Route<'_>> {
         None
-    }
-}
-
-impl CopyHead for Proxied<'_> {
-    fn copy_head(&self) -> http::request::Parts {
-        unreachable!("no rule has a fallback")
     }
 }

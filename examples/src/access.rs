@@ -3,10 +3,6 @@ use sentinel_access::{Access, Builder, Watch};
 
 use crate::{Flags, Result};
 
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/access.md")]
-struct Manual;
-
 /// A web app under live Sentinel rules
 #[derive(Debug, Parser)]
 pub struct AppFlags {

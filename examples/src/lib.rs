@@ -2,6 +2,8 @@
 
 mod access;
 mod admin;
+#[cfg(doctest)]
+mod manual;
 
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
@@ -15,14 +17,6 @@ use tracing_subscriber::prelude::*;
 
 pub use self::access::AppFlags;
 pub use self::admin::{AdminFlags, Serving};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/http.md")]
-struct Manual;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/fallbacks.md")]
-struct Fallbacks;
 
 /// The result of running an app.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;

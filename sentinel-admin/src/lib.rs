@@ -49,7 +49,3 @@ pub use self::events::{Event, EventKind};
 pub use self::heartbeat::{Dashboard, Heartbeat};
 pub use self::http::Server;
 pub use self::keys::HotKeys;
-
-#[cfg(all(doctest, feature = "heartbeat"))]
-#[doc = include_str!("../../docs/admin.md")]
-struct Manual;

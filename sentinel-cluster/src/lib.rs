@@ -39,7 +39,3 @@ pub use self::server::{ApolloLayout, NamespaceWatch, Server, ServerOptions};
 
 /// The namespace of nodes and rules that name no other.
 pub const DEFAULT_NAMESPACE: &str = "default";
-
-#[cfg(all(doctest, feature = "zookeeper"))]
-#[doc = include_str!("../../docs/cluster.md")]
-struct Manual;

@@ -60,7 +60,3 @@ pub use self::{
     update::{Refusal, Update},
     watch::{Watch, watch_with},
 };
-
-#[cfg(all(doctest, feature = "http", feature = "nacos", feature = "apollo"))]
-#[doc = include_str!("../../docs/sources.md")]
-struct Manual;

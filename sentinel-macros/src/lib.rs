@@ -61,7 +61,3 @@ pub fn sentinel_resource(
     // The item stays, so that a mistake here is not followed by an error at each of its uses.
     expanded.unwrap_or_else(|error| [error.into_compile_error(), item].into_iter().collect()).into()
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/macro.md")]
-struct Manual;
