@@ -47,7 +47,7 @@ impl<B: MessageBody + 'static> MessageBody for ResponseBody<B> {
             Some(exchange) => exchange.poll(|| this.body.poll_next(cx)),
             None => this.body.poll_next(cx),
         });
-        if let Some(exchange) = this.exchange.as_mut().filter(|it| !it.is_plain()) {
+        if let Some(exchange) = this.exchange {
             match &chunk {
                 Some(Ok(bytes)) => exchange.see_body(bytes, false),
                 None => exchange.see_body(&[], true),
@@ -62,7 +62,7 @@ impl<B: MessageBody + 'static> MessageBody for ResponseBody<B> {
     fn try_into_bytes(self) -> Result<Bytes, Self> {
         let Self { body, exchange } = self;
         match (body.try_into_bytes(), exchange) {
-            (Ok(bytes), Some(mut exchange)) if !exchange.is_plain() => {
+            (Ok(bytes), Some(mut exchange)) => {
                 exchange.see_body(&bytes, true);
                 Ok(bytes)
             }

@@ -56,7 +56,7 @@ impl RequestView for View<'_> {
         Some(Route::without_patterns(template, certain))
     }
 
-    fn copy_head(&self) -> Option<http::request::Parts> {
+    fn copy_head(&self, _: bool) -> Option<http::request::Parts> {
         crate::convert::head(self.0)
     }
 }

@@ -88,15 +88,11 @@ struct Inside {
     context: Context,
     judging: Option<Arc<Judging>>,
     grpc: bool,
-    extras: Option<Box<Extras>>,
-}
-
-/// What only a request with a time-out or a fallback has.
-#[derive(Default)]
-struct Extras {
     deadline: Option<Deadline>,
-    standby: Option<Standby>,
-    recording: Option<Recording>,
+    /// The request's fallbacks, until its response has a head.
+    standby: Option<Box<Standby>>,
+    /// The copy of the response that a `cached` fallback is taking.
+    recording: Option<Box<Recording>>,
 }
 
 impl Recycle for Inside {
@@ -123,12 +119,8 @@ impl Exchange {
     }
 
     #[inline]
-    fn extras(&mut self) -> Option<&mut Extras> {
-        self.inside().extras.as_deref_mut()
-    }
-
     fn standby(&mut self) -> Option<&mut Standby> {
-        self.extras()?.standby.as_mut()
+        self.inside().standby.as_deref_mut()
     }
 
     /// Gives the exchange its entry, once the request's turn has come.
@@ -143,29 +135,24 @@ impl Exchange {
     }
 
     pub(crate) fn start_timer(&mut self) {
-        let Inside { entry, extras, .. } = self.inside();
-        if let Some(deadline) = entry.as_ref().and_then(Deadline::of) {
-            extras.get_or_insert_default().deadline = Some(deadline);
-        }
+        let inside = self.inside();
+        inside.deadline = inside.entry.as_ref().and_then(Deadline::of);
     }
 
     pub(crate) fn stand_by(&mut self, standby: Standby) {
-        self.inside().extras.get_or_insert_default().standby = Some(standby);
+        self.inside().standby = Some(standby.into());
     }
 
-    /// Whether it has neither a time-out nor a fallback, so that there is no need to call
-    /// [`see_head`](Self::see_head) or [`see_body`](Self::see_body).
+    /// Whether the response can go out with no fallback's having a look at it.
     #[inline]
-    pub fn is_plain(&self) -> bool {
-        self.0.get().is_none_or(|inside| inside.extras.is_none())
+    pub(crate) fn is_plain(&mut self) -> bool {
+        self.standby().is_none_or(|standby| standby.is_idle())
     }
 
-    /// Ready once a handler that is still at work must be dropped. Then call
-    /// [`time_out`](Self::time_out).
+    /// Ready once a handler that is still at work must be dropped.
     #[inline]
     pub(crate) fn poll_deadline(&mut self, cx: &mut task::Context<'_>) -> Poll<()> {
-        let deadline = self.extras().and_then(|extras| extras.deadline.as_mut());
-        deadline.map_or(Poll::Pending, |deadline| deadline.poll(cx).map(drop))
+        self.inside().deadline.as_mut().map_or(Poll::Pending, |it| it.poll(cx).map(drop))
     }
 
     /// Records that the handler has been given up, and gives the response to that.
@@ -178,22 +165,22 @@ impl Exchange {
 
     /// The policy's fallbacks, if the request has some and has been blocked or has failed.
     pub(crate) fn rescue(&mut self) -> Option<Rescue> {
-        self.extras()?.standby.take_if(|standby| standby.is_needed())?.rescue()
+        let Inside { standby, context, .. } = self.inside();
+        standby.take_if(|standby| standby.is_needed())?.rescue(context.clone())
     }
 
     /// Shows a `cached` fallback the head of the response that is sent.
     pub fn see_head(&mut self, status: u16, headers: impl FnOnce() -> HeaderMap) {
-        let extras = &mut self.inside().extras;
-        let recording = extras.take().and_then(|it| it.standby?.record(status, headers));
-        *extras = recording.map(|it| Extras { recording: Some(it), ..Extras::default() }.into());
+        let Inside { standby, recording, .. } = self.inside();
+        *recording = standby.take().and_then(|it| it.record(status, headers)).map(Box::new);
     }
 
     /// Shows it the body's next bytes. A body that breaks off has no last ones.
+    #[inline]
     pub fn see_body(&mut self, bytes: &[u8], is_last: bool) {
-        self.inside().extras.take_if(|extras| {
-            extras.recording = extras.recording.take().and_then(|it| it.push(bytes, is_last));
-            extras.recording.is_none()
-        });
+        if let Some(recording) = self.inside().recording.take() {
+            self.inside().recording = recording.push(bytes, is_last);
+        }
     }
 
     /// Calls the inner service in the request's context.
@@ -228,7 +215,7 @@ impl Exchange {
     /// Records the request's ending.
     #[inline]
     pub fn end(&mut self, ending: Ending) -> Judged {
-        let Inside { entry, judging, extras, .. } = self.inside();
+        let Inside { entry, judging, standby, .. } = self.inside();
         let custom = judging.as_ref().and_then(|judging| judging.is_failure.as_ref());
         let failed = custom.map_or(ending.is_failure(), |custom| custom(ending));
         let met_refusal = entry.as_ref().is_some_and(Entry::met_refusal);
@@ -241,7 +228,7 @@ impl Exchange {
         if let Some(entry) = entry {
             entry.record(outcome);
         }
-        if failed && let Some(standby) = extras.as_mut().and_then(|it| it.standby.as_mut()) {
+        if failed && let Some(standby) = standby {
             standby.note_failure(ending);
         }
         if outcome.is_failure() { Judged::Failed } else { Judged::Fine }
@@ -268,7 +255,7 @@ impl Drop for Exchange {
     fn drop(&mut self) {
         let inside = self.inside();
         inside.entry = None;
-        inside.extras = None;
+        (inside.deadline, inside.standby, inside.recording) = (None, None, None);
     }
 }
 

@@ -115,14 +115,15 @@ impl<R: ?Sized> Guard<R> {
         if fallbacks.is_empty() {
             return decision;
         }
-        let (context, grpc) = (call.context().unwrap_or_default(), is_grpc(keys.request));
-        let standby = |head| Standby::new(fallbacks, &self.means, head, context, grpc);
-        let Some(mut standby) = keys.request.copy_head().and_then(standby) else { return decision };
+        let context = || call.context().unwrap_or_default();
+        let Some(mut standby) = Standby::new(fallbacks, &self.means, keys.request, context) else {
+            return decision;
+        };
         match &mut decision {
             Decision::Pass(exchange) | Decision::Wait(exchange, _) => exchange.stand_by(standby),
             Decision::Block(rejection, rescue) => {
                 standby.note_block(rejection);
-                *rescue = standby.rescue();
+                *rescue = standby.rescue(context());
             }
         }
         decision

@@ -22,7 +22,11 @@ impl RequestId {
 
     /// The request's own id if that is sane, or else a new one.
     pub fn of(request: &impl RequestView) -> Self {
-        request.headers(Self::HEADER).next().and_then(Self::parse).unwrap_or_else(Self::random)
+        Self::own(request).unwrap_or_else(Self::random)
+    }
+
+    pub(crate) fn own(request: &impl RequestView) -> Option<Self> {
+        request.headers(Self::HEADER).next().and_then(Self::parse)
     }
 
     /// Takes up to 128 letters, digits and `-_.:=+/` that start with a letter or a digit.

@@ -34,7 +34,8 @@ pub struct Tower<S: Service<Request<B>>, B> {
 impl<S: Service<Request<B>>, B> Tower<S, B> {
     #[inline]
     pub(crate) fn new(fallback: Option<&Fallback<S::Error>>, request: &Request<B>) -> Self {
-        let fallback = fallback.map(|fallback| Box::new((fallback.clone(), head_of(request))));
+        let fallback =
+            fallback.map(|fallback| Box::new((fallback.clone(), head_of(request, true))));
         Self { fallback, request: PhantomData }
     }
 }

@@ -14,7 +14,8 @@ pin_project! {
         #[pin]
         inner: Option<B>,
         exchange: Option<Exchange>,
-        own: Bytes,
+        // Boxed, because every response is moved again and again.
+        own: Option<Box<Bytes>>,
     }
 }
 
@@ -22,13 +23,13 @@ impl<B: Body> ResponseBody<B> {
     #[inline]
     pub(crate) fn inner(body: B, exchange: Option<Exchange>) -> Self {
         let exchange = exchange.filter(|_| !body.is_end_stream());
-        Self { inner: Some(body), exchange, own: Bytes::new() }
+        Self { inner: Some(body), exchange, own: None }
     }
 }
 
 impl<B> ResponseBody<B> {
     pub(crate) fn own(own: Bytes) -> Self {
-        Self { inner: None, exchange: None, own }
+        Self { inner: None, exchange: None, own: (!own.is_empty()).then(|| own.into()) }
     }
 }
 
@@ -49,8 +50,7 @@ impl<B: Body<Data = Bytes>> Body for ResponseBody<B> {
     ) -> Poll<Option<Result<Frame<Bytes>, B::Error>>> {
         let this = self.project();
         let Some(mut inner) = this.inner.as_pin_mut() else {
-            let own = std::mem::take(this.own);
-            return Poll::Ready((!own.is_empty()).then(|| Ok(Frame::data(own))));
+            return Poll::Ready(this.own.take().map(|own| Ok(Frame::data(*own))));
         };
         let frame = ready!(match this.exchange {
             Some(exchange) => exchange.poll(|| inner.as_mut().poll_frame(cx)),
@@ -59,7 +59,7 @@ impl<B: Body<Data = Bytes>> Body for ResponseBody<B> {
         // The slot is free before the last bytes leave, so the client's next request finds it so.
         let goes_on =
             matches!(&frame, Some(Ok(frame)) if frame.is_data()) && !inner.is_end_stream();
-        if let Some(exchange) = this.exchange.as_mut().filter(|it| !it.is_plain()) {
+        if let Some(exchange) = this.exchange {
             match frame.as_ref().map(|frame| frame.as_ref().map(Frame::data_ref)) {
                 Some(Ok(Some(data))) => exchange.see_body(data, !goes_on),
                 None => exchange.see_body(&[], true),
@@ -78,12 +78,13 @@ impl<B: Body<Data = Bytes>> Body for ResponseBody<B> {
 
     #[inline]
     fn is_end_stream(&self) -> bool {
-        self.inner.as_ref().map_or(self.own.is_empty(), Body::is_end_stream)
+        self.inner.as_ref().map_or(self.own.is_none(), Body::is_end_stream)
     }
 
     #[inline]
     fn size_hint(&self) -> SizeHint {
-        self.inner.as_ref().map_or(SizeHint::with_exact(self.own.len() as u64), Body::size_hint)
+        let own = || SizeHint::with_exact(self.own.as_ref().map_or(0, |own| own.len() as u64));
+        self.inner.as_ref().map_or_else(own, Body::size_hint)
     }
 }
 

@@ -113,8 +113,8 @@ impl<B: 'static> RequestView for View<'_, B> {
         None
     }
 
-    fn copy_head(&self) -> Option<Parts> {
-        let head = head_of(self.0);
+    fn copy_head(&self, with_extensions: bool) -> Option<Parts> {
+        let head = head_of(self.0, with_extensions);
         #[cfg(feature = "axum")]
         if let Some(original) = self.0.extensions().get::<axum::extract::OriginalUri>() {
             let mut whole = head;
@@ -125,10 +125,13 @@ impl<B: 'static> RequestView for View<'_, B> {
     }
 }
 
-pub(crate) fn head_of<B>(request: &Request<B>) -> Parts {
+pub(crate) fn head_of<B>(request: &Request<B>, with_extensions: bool) -> Parts {
     let (mut head, ()) = Request::new(()).into_parts();
     (head.method, head.uri, head.version) =
         (request.method().clone(), request.uri().clone(), request.version());
-    (head.headers, head.extensions) = (request.headers().clone(), request.extensions().clone());
+    head.headers = request.headers().clone();
+    if with_extensions {
+        head.extensions = request.extensions().clone();
+    }
     head
 }

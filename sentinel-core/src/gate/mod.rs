@@ -10,6 +10,7 @@ mod lease;
 mod loom_tests;
 mod remote;
 mod shared;
+mod slots;
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ pub(crate) use self::keying::{Keying, Value, each_text};
 pub(crate) use self::lease::Lease;
 pub(crate) use self::remote::{Question, Remote};
 pub(crate) use self::shared::{Role, Shared};
+pub(crate) use self::slots::Slots;
 use crate::Outcome;
 pub(crate) use crate::blocked::Refusal;
 use crate::clock::{Clock, Nanos};

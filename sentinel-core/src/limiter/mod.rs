@@ -28,7 +28,7 @@ pub(crate) use self::sliding_window::SlidingWindow;
 pub(crate) use self::supply::Supply;
 pub(crate) use self::token_bucket::TokenBucket;
 pub(crate) use self::warm_up::{Ramp, RampMeter, Warming};
-use crate::clock::Nanos;
+use crate::clock::{Nanos, nanos};
 use crate::gate::Completion;
 use crate::rules::Rate;
 
@@ -116,5 +116,5 @@ fn whole_count(rate: Rate) -> u64 {
 /// How long `count` permits last at `rate`, in nanoseconds and at most a century.
 fn time_for(count: u64, rate: Rate) -> f64 {
     const CENTURY: Duration = Duration::from_hours(24 * 36_500);
-    (rate.period.as_nanos() as f64 * count as f64 / rate.count).min(CENTURY.as_nanos() as f64)
+    (nanos(rate.period) as f64 * count as f64 / rate.count).min(CENTURY.as_nanos() as f64)
 }

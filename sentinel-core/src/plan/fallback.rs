@@ -11,7 +11,6 @@ use super::Plan;
 use super::condition::Condition;
 use super::planner::Draft;
 use super::select::Selected;
-use crate::Context;
 use crate::key::Subject;
 use crate::rules::{Fallback, Policy, Target};
 
@@ -93,6 +92,7 @@ impl Draft<'_> {
         selected.sort_by_key(|it| !matches!(it.entry.target, Target::Match(_)));
         for it in selected {
             let own = it.document.fallbacks.get(&it.index).into_iter().flatten();
+            self.plan.reads_context |= !it.when.is_empty();
             self.plan.fallbacks.extend(own.map(|own| (it.when[..].into(), Arc::downgrade(own))));
         }
     }
@@ -104,7 +104,7 @@ impl Plan {
         if self.blueprint.fallbacks.is_empty() {
             return Some(Vec::new());
         }
-        let context = Context::current();
+        let context = self.context();
         let subject = subject.within(&context);
         let applies = |(when, _): &&Choice| when.iter().all(|it| it.holds(&subject, &mut None));
         self.blueprint.fallbacks.iter().filter(applies).map(|(_, it)| it.upgrade()).collect()

@@ -7,7 +7,7 @@ use super::state::{AnyState, RuleState};
 use crate::Reason;
 use crate::clock::nanos;
 use crate::cluster::{ClusterLimit, Coordinator};
-use crate::gate::{Gate, Keyed, Keying, Remote, Role, Shared};
+use crate::gate::{Gate, Keyed, Keying, Remote, Role, Shared, Slots};
 use crate::limiter::{
     Adaptive, InFlight, JavaBucket, JavaWindow, Limiter, Pacing, Ramp, RampMeter, Ramping,
     Rounding, SlidingWindow, TokenBucket, Warming,
@@ -101,14 +101,17 @@ impl LimitGates<'_> {
 
     fn concurrency(&self) -> Arc<dyn Gate> {
         let batch_needs_room = self.reason == Reason::Flow;
-        match self.limit.adaptive {
-            true => self.in_flight(|ceiling| Adaptive { ceiling }),
-            false => self.in_flight(|limit| InFlight { limit, batch_needs_room }),
+        let up_to = |limit| InFlight { limit, batch_needs_room };
+        let most = self.limit.concurrency.unwrap_or(u64::MAX);
+        match (self.limit.adaptive, self.role, self.keying(true)) {
+            (true, ..) => self.in_flight(most, |ceiling| Adaptive { ceiling }),
+            (false, Role::Sole, None) => Arc::new(Slots::new(up_to(most), &self.state.main)),
+            (false, ..) => self.in_flight(most, up_to),
         }
     }
 
-    fn in_flight<L: Limiter>(&self, up_to: impl Fn(u64) -> L) -> Arc<dyn Gate> {
-        let limiter = up_to(self.limit.concurrency.unwrap_or(u64::MAX));
+    fn in_flight<L: Limiter>(&self, most: u64, up_to: impl Fn(u64) -> L) -> Arc<dyn Gate> {
+        let limiter = up_to(most);
         self.store(limiter, self.keying(true), self.role, &self.state.main, |amount| match amount {
             Amount::Count(limit) => Some((up_to(limit), amount)),
             Amount::Rate(_) => None,

@@ -130,8 +130,9 @@ impl Blueprint {
         }
     }
 
-    fn is_outdated(&self) -> bool {
-        self.valid_until.is_some_and(|until| self.clock.now() >= until)
+    #[inline]
+    fn is_current(&self, generation: u64, now: Nanos) -> bool {
+        self.generation == generation && self.valid_until.is_none_or(|until| now < until)
     }
 
     pub(crate) fn for_thread(self: Arc<Self>, lane: &'static Lane, meter: Arc<Meter>) -> Plan {
@@ -177,7 +178,7 @@ impl Plan {
     }
 
     pub(crate) fn is_current(&self, generation: u64) -> bool {
-        self.blueprint.generation == generation && !self.blueprint.is_outdated()
+        self.blueprint.is_current(generation, self.time())
     }
 
     pub(crate) fn needs(&self) -> Needs {
@@ -286,8 +287,13 @@ impl Plan {
         step.own.get_or_init(|| Own { cause: cause(), tally: self.lane.tally(&step.cause) }.into())
     }
 
+    /// The running code's context, unless no rule could tell it from an empty one.
+    fn context(&self) -> Context {
+        if self.blueprint.reads_context { Context::current() } else { Context::new() }
+    }
+
     pub(crate) fn quotas(&self, subject: Subject<'_>) -> Vec<Quota> {
-        let context = Context::current();
+        let context = self.context();
         let subject = subject.within(&context);
         let quota = |step: &Step| {
             let balance = step.gate.balance(&subject)?;

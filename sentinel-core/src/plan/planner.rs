@@ -45,10 +45,8 @@ impl Planner {
 
     pub(crate) fn plan(&mut self, engine: &Engine, name: &SmolStr) -> Arc<Blueprint> {
         let rulebook = engine.rulebook.load_full();
-        if let Some(plan) = self
-            .plan
-            .as_ref()
-            .filter(|plan| plan.generation == rulebook.generation && !plan.is_outdated())
+        if let Some(plan) = &self.plan
+            && plan.is_current(rulebook.generation, engine.clock.now())
         {
             return plan.clone();
         }

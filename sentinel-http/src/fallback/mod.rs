@@ -11,14 +11,14 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderMap, HeaderValue, Method, Response};
-use sentinel_core::rules::Occasion;
+use http::{HeaderMap, HeaderValue, Response};
+use sentinel_core::rules::{Fallback, Occasion};
 use sentinel_core::{Blocked, Context, LoadedFallback, Reason, Sentinel};
 
 use self::sharing::Asked;
 pub(crate) use self::store::Recording;
 use self::store::Store;
-use crate::{Ending, Rejection};
+use crate::{Ending, Rejection, RequestId, RequestView, is_grpc};
 
 /// On a response it names the kind of fallback. On a request it says that a fallback has sent it.
 const MARK: &str = "x-sentinel-fallback";
@@ -88,9 +88,10 @@ impl Means {
 /// The fallbacks of one request, with all that they need once its handler has taken it.
 pub(crate) struct Standby {
     fallbacks: Vec<Arc<LoadedFallback>>,
-    means: Arc<Means>,
-    asked: Asked,
-    context: Context,
+    /// Copying a request costs more than all the rest, so fixed answers do without.
+    whole: Option<Box<(Arc<Means>, Asked)>>,
+    /// The request's own.
+    id: Option<RequestId>,
     grpc: bool,
     /// What has gone wrong, and the status that tells of it.
     trouble: Option<(Trouble, u16)>,
@@ -100,17 +101,22 @@ impl Standby {
     pub(crate) fn new(
         fallbacks: Vec<Arc<LoadedFallback>>,
         means: &Arc<Means>,
-        head: Parts,
-        context: Context,
-        grpc: bool,
+        request: &impl RequestView,
+        context: impl FnOnce() -> Context,
     ) -> Option<Self> {
         // Two services that are each other's backup must not pass a request back and forth.
-        if is_read(&head.method) && head.headers.contains_key(MARK) {
+        if request.headers(MARK).next().is_some() && is_read(request.method()) {
             return None;
         }
         fallbacks.iter().for_each(|fallback| fallback.prepare(|| means.prepare(fallback)));
-        let asked = Asked::new(head, &context);
-        Some(Self { fallbacks, means: means.clone(), asked, context, grpc, trouble: None })
+        let any = |needs: fn(&Fallback) -> bool| fallbacks.iter().any(|it| needs(it));
+        let mut whole = None;
+        if any(|it| it.cached.is_some() || it.backup.is_some() || it.handler.is_some()) {
+            let head = request.copy_head(any(|it| it.handler.is_some()))?;
+            whole = Some(Box::new((means.clone(), Asked::new(head, &context()))));
+        }
+        let id = any(|it| it.message.is_some()).then(|| RequestId::own(request)).flatten();
+        Some(Self { fallbacks, whole, id, grpc: is_grpc(request), trouble: None })
     }
 
     pub(crate) fn note_block(&mut self, rejection: &Rejection) {
@@ -133,12 +139,17 @@ impl Standby {
         self.trouble.is_some()
     }
 
-    pub(crate) fn rescue(mut self) -> Option<Rescue> {
+    /// Whether there is neither trouble to answer nor, perhaps, a response to keep.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.trouble.is_none() && self.whole.is_none()
+    }
+
+    pub(crate) fn rescue(mut self, context: Context) -> Option<Rescue> {
         let (trouble, status) = self.trouble.take()?;
         let is_blocked = matches!(trouble, Trouble::Blocked(_));
         let occasion = if is_blocked { Occasion::Blocked } else { Occasion::Failing };
         self.fallbacks.retain(|fallback| fallback.is_for(occasion));
-        Some(Box::pin(self.context.clone().scope(async move {
+        Some(Box::pin(context.scope(async move {
             for fallback in &self.fallbacks {
                 if let Some((kind, mut reply)) = self.answer(fallback, &trouble, status).await {
                     reply.headers_mut().insert(MARK, HeaderValue::from_static(kind));
@@ -155,12 +166,28 @@ impl Standby {
         trouble: &Trouble,
         status: u16,
     ) -> Option<(&'static str, Reply)> {
-        let Self { means, asked, grpc, .. } = self;
-        let message = |text| ("message", replies::message(text, asked, trouble, status, *grpc));
         // A gRPC client takes nothing for a success but a message of the method's own type.
-        if *grpc {
-            return fallback.message.as_deref().map(message);
+        if !self.grpc {
+            if let Some(answer) = self.look_up(fallback, trouble).await {
+                return Some(answer);
+            }
+            if let Some(fixed) = &fallback.response {
+                return Some(("response", replies::fixed(fixed, trouble)));
+            }
         }
+        let (text, context) = (fallback.message.as_deref()?, Context::current());
+        let id = self.id.clone().unwrap_or_else(RequestId::random);
+        let resource = context.entrance().unwrap_or_default();
+        Some(("message", replies::message(text, &id, resource, trouble, status, self.grpc)))
+    }
+
+    /// The answers that depend on what was asked.
+    async fn look_up(
+        &self,
+        fallback: &LoadedFallback,
+        trouble: &Trouble,
+    ) -> Option<(&'static str, Reply)> {
+        let (means, asked) = self.whole.as_deref()?;
         if let Some((store, settings)) = Store::of(fallback)
             && let Some(reply) = store.get(settings, asked, means.sentinel.now())
         {
@@ -172,14 +199,8 @@ impl Standby {
         {
             return Some(("backup", reply));
         }
-        if let Some(handler) = fallback.handler.as_ref().and_then(|name| means.handler(name))
-            && let Some(reply) = handler(asked.head.clone(), trouble.clone()).await
-        {
-            return Some(("handler", reply));
-        }
-        let fixed =
-            fallback.response.as_ref().map(|fixed| ("response", replies::fixed(fixed, trouble)));
-        fixed.or_else(|| fallback.message.as_deref().map(message))
+        let handler = means.handler(fallback.handler.as_ref()?)?;
+        Some(("handler", handler(asked.head.clone(), trouble.clone()).await?))
     }
 
     /// Shows the caches the head of the application's own response.
@@ -189,14 +210,12 @@ impl Standby {
         headers: impl FnOnce() -> HeaderMap,
     ) -> Option<Recording> {
         self.fallbacks.retain(|fallback| fallback.cached.is_some());
-        if self.fallbacks.is_empty() {
-            return None;
-        }
-        Recording::start(self.fallbacks, self.asked, status, headers(), self.means.sentinel.now())
+        let (means, asked) = *self.whole.filter(|_| !self.fallbacks.is_empty())?;
+        Recording::start(self.fallbacks, asked, status, headers(), means.sentinel.now())
     }
 }
 
 /// Whether a request has no body that matters, and can safely be answered by another.
-fn is_read(method: &Method) -> bool {
-    method == Method::GET || method == Method::HEAD
+fn is_read(method: &str) -> bool {
+    matches!(method, "GET" | "HEAD")
 }

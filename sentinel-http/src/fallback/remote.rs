@@ -103,7 +103,7 @@ impl Means {
         largest: u64,
     ) -> Option<Reply> {
         let path = asked.head.uri.path();
-        if !is_read(&asked.head.method) || !path.starts_with('/') || !stays_inside(path) {
+        if !is_read(asked.head.method.as_str()) || !path.starts_with('/') || !stays_inside(path) {
             return None;
         }
         let _slot = self.client.slots.try_acquire().ok()?;

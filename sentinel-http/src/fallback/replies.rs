@@ -7,7 +7,6 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use sentinel_core::rules::FixedResponse;
 use sentinel_core::{Blocked, ErrorBody};
 
-use super::sharing::Asked;
 use super::{Reply, Trouble};
 use crate::rejection::{DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, UNAVAILABLE};
 use crate::{Ending, RequestId};
@@ -41,12 +40,12 @@ pub(super) fn fixed(fixed: &FixedResponse, trouble: &Trouble) -> Reply {
 /// The usual error for this trouble, with the operator's text and the request's id.
 pub(super) fn message(
     text: &str,
-    asked: &Asked,
+    id: &RequestId,
+    resource: &str,
     trouble: &Trouble,
     status: u16,
     grpc: bool,
 ) -> Reply {
-    let (id, resource) = (asked.request_id(), asked.resource.as_str());
     let (reason, code, blocked) = match trouble {
         Trouble::Blocked(it) => (it.reason().as_str(), RESOURCE_EXHAUSTED, Some(it)),
         Trouble::Failed(Ending::Grpc(code @ 1..)) => ("failure", u64::from(*code), None),

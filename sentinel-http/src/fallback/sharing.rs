@@ -17,6 +17,8 @@ use crate::RequestId;
 
 const CREDENTIALS: [&str; 3] = ["authorization", "cookie", "x-api-key"];
 
+const USUAL_KEY_BYTES: usize = 128;
+
 /// Headers that are true of one connection or one exchange only.
 const FLEETING: [&str; 13] = [
     "age",
@@ -60,11 +62,6 @@ impl Asked {
         Self { head, resource: context.entrance().unwrap_or_default().into(), caller }
     }
 
-    pub(super) fn request_id(&self) -> RequestId {
-        let own = self.head.headers.get(RequestId::HEADER);
-        own.and_then(|id| RequestId::parse(id.as_bytes())).unwrap_or_else(RequestId::random)
-    }
-
     /// The path and the query.
     pub(super) fn target(&self) -> &str {
         self.head.uri.path_and_query().map_or("/", PathAndQuery::as_str)
@@ -73,7 +70,7 @@ impl Asked {
     /// The bytes that are the same for just the requests for one URL.
     pub(super) fn url(&self) -> Vec<u8> {
         let authority = self.head.uri.authority().map_or("", Authority::as_str);
-        let mut key = Vec::new();
+        let mut key = Vec::with_capacity(USUAL_KEY_BYTES);
         for part in [&self.resource, authority, self.target()] {
             push(&mut key, part.as_bytes());
         }

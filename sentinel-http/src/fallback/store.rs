@@ -110,7 +110,7 @@ impl Store {
 
     /// The caller's own copy, or else the one for everyone.
     pub(super) fn get(&self, settings: &Cached, asked: &Asked, now: Duration) -> Option<Reply> {
-        let variants = self.variants(asked).filter(|_| is_read(&asked.head.method))?;
+        let variants = self.variants(asked).filter(|_| is_read(asked.head.method.as_str()))?;
         let find = |owner: &[u8]| {
             let Slot::Copy(kept) = self.slots.get(&variants.key(asked, owner))? else {
                 return None;
@@ -245,7 +245,7 @@ impl Recording {
     }
 
     /// Takes the body's next bytes, and comes back unless it is done or has given up.
-    pub(crate) fn push(mut self, bytes: &[u8], is_last: bool) -> Option<Self> {
+    pub(crate) fn push(mut self: Box<Self>, bytes: &[u8], is_last: bool) -> Option<Box<Self>> {
         let length = (self.body.len() + bytes.len()) as u64;
         if length > self.room {
             return None;
