@@ -4,18 +4,18 @@ use std::borrow::Cow;
 use std::fmt;
 use std::net::IpAddr;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use sentinel_core::Caller;
-use sentinel_http::{RequestId, RequestView, Route, is_grpc};
+use sentinel_http::{RequestId, RequestView, is_grpc};
 
 use crate::access::Shared;
 use crate::audit::Record;
 use crate::bans::Threshold;
 use crate::directory::Word;
 use crate::operation::Methods;
-use crate::routes::{self, Found};
+use crate::routes::{self, Found, is_catch_all, narrows};
 use crate::table::{Holder, Table};
 use crate::{Access, Cause, KeyHash, Permit, Refusal, Scope, key};
 
@@ -55,11 +55,13 @@ pub struct Assumption {
 }
 
 impl Access {
-    /// Decides a request.
+    /// Decides a request. If the router has yet to run, `candidates` has the template of every
+    /// route that fits the path.
+    #[doc(hidden)]
     #[inline]
-    pub fn check(&self, request: &impl RequestView) -> Decision {
+    pub fn check(&self, request: &impl RequestView, candidates: &[&str]) -> Decision {
         let table = self.0.table.load();
-        let mut check = Check::new(&self.0, table.as_deref(), request);
+        let mut check = Check::new(&self.0, table.as_deref(), request, candidates);
         match check.judge(None) {
             Ok(verdict) => Decision::Now(check.conclude(verdict)),
             Err(look_up) => Decision::After(look_up),
@@ -67,21 +69,28 @@ impl Access {
     }
 
     /// Decides a request that waited for the directory.
-    pub fn check_with(&self, request: &impl RequestView, answer: Answer) -> Result<Pass, Refusal> {
+    #[doc(hidden)]
+    pub fn check_with(
+        &self,
+        request: &impl RequestView,
+        candidates: &[&str],
+        answer: Answer,
+    ) -> Result<Pass, Refusal> {
         let table = self.0.table.load();
-        let mut check = Check::new(&self.0, table.as_deref(), request);
+        let mut check = Check::new(&self.0, table.as_deref(), request, candidates);
         let verdict = check.judge(Some(answer)).unwrap_or(Cause::Unavailable.into());
         check.conclude(verdict)
     }
 
     /// Checks a served request again if the router chose another route than was expected. Send
     /// the refusal in place of the response.
+    #[doc(hidden)]
     pub fn confirm(&self, request: &impl RequestView, assumed: Assumption) -> Result<(), Refusal> {
         if !request.route().is_some_and(|route| route.certain && route.template != assumed.route) {
             return Ok(());
         }
         let table = self.0.table.load();
-        let check = Check::new(&self.0, table.as_deref(), request);
+        let check = Check::new(&self.0, table.as_deref(), request, &[]);
         let Verdict { caller, outcome } = check.judge(None).unwrap_or(Cause::Unavailable.into());
         if outcome.as_ref().is_ok_and(|scope| scope.is_everything() || *scope == assumed.scope) {
             return Ok(());
@@ -89,8 +98,8 @@ impl Access {
         tracing::error!(
             checked = assumed.route,
             served = &*check.name,
-            "a handler ran for a caller that it is not granted to, and its response is withheld; \
-             register the narrower route first, or name both in the access document"
+            "a granted request was passed on to another route, whose response is withheld; wrap \
+             the resources themselves in the access middleware"
         );
         let cause = outcome.err().unwrap_or(Cause::NotGranted);
         check.record(caller.as_deref(), "withheld", assumed.request_id.as_ref());
@@ -120,36 +129,63 @@ struct Check<'a, V> {
     now: Duration,
     name: Cow<'a, str>,
     found: Found<'a>,
+    /// For the other routes that the router may choose.
+    rivals: Vec<Found<'a>>,
     is_routed: bool,
 }
 
 impl<'a, V: RequestView> Check<'a, V> {
     #[inline]
-    fn new(shared: &'a Shared, table: Option<&'a Table>, request: &'a V) -> Self {
+    fn new(
+        shared: &'a Shared,
+        table: Option<&'a Table>,
+        request: &'a V,
+        candidates: &[&'a str],
+    ) -> Self {
         // First, so that the processor finds the route while the hash's long chain of rounds runs.
         let key = key::presented(request).map(KeyHash::of);
         let settings = &shared.settings;
-        let (method, route) = (Methods::of(request.method()), request.route());
-        let is_routed = route.as_ref().is_some_and(|route| route.certain);
-        let is_catch_all = |route: &Route<'_>| route.template.as_bytes().contains(&b'*');
-        let (name, found) = match (table.map(|table| &table.policy.routes), route) {
-            (Some(routes), Some(route)) if !is_catch_all(&route) => {
-                let narrower = (!route.certain && route.template.contains('{'))
-                    .then(|| routes.narrower(&route.template, request.path(), method));
-                let name = narrower.flatten().map_or(route.template, Cow::from);
-                let found = routes.by_template(&name);
-                (name, found)
+        let (method, path) = (Methods::of(request.method()), request.path());
+        let routes = table.map(|table| &table.policy.routes);
+        let (mut rivals, mut is_routed) = (Vec::new(), false);
+        let template = match (candidates, routes) {
+            ([], _) => request.route().inspect(|it| is_routed = it.certain).map(|it| it.template),
+            (&[only], _) | (&[only, ..], None) => Some(only.into()),
+            (_, Some(routes)) => {
+                let contenders = routes.contenders(candidates, method);
+                let narrowest = contenders[0];
+                rivals.extend(contenders[1..].iter().map(|rival| match is_catch_all(rival) {
+                    true => routes.by_path(path, settings.is_gateway || narrows(narrowest, rival)),
+                    false => routes.by_template(rival),
+                }));
+                Some(narrowest.into())
             }
-            (routes, route) => {
-                let found = routes.map(|it| it.by_path(request.path(), settings.is_gateway));
-                let found = found.unwrap_or_default();
-                let name = routes::name(&found).map(Cow::from).or(route.map(|it| it.template));
+        };
+        let (name, found) = match (routes, template) {
+            (Some(routes), Some(template)) if !is_catch_all(&template) => {
+                let found = routes.by_template(&template);
+                (template, found)
+            }
+            (routes, template) => {
+                let found =
+                    routes.map(|it| it.by_path(path, settings.is_gateway)).unwrap_or_default();
+                let name = routes::name(&found).map(Cow::from).or(template);
                 (name.unwrap_or(UNMATCHED.into()), found)
             }
         };
         let client = request.peer().map(|peer| settings.proxies.client(peer, request));
         let now = settings.sentinel.now();
-        Self { shared, table, request, key, method, client, now, name, found, is_routed }
+        Self { shared, table, request, key, method, client, now, name, found, rivals, is_routed }
+    }
+
+    /// What these roles may reach, whichever route serves the request.
+    #[inline]
+    fn grant(&self, table: &Table, roles: &[u32]) -> Option<Scope> {
+        let own = table.grant(roles, &self.found, self.method)?;
+        self.rivals.iter().try_fold(own, |scope, rival| {
+            let common = table.grant(roles, rival, self.method).and_then(|it| scope.narrower(it));
+            common.or_else(|| warn_of_overlap(&self.name))
+        })
     }
 
     /// Changes nothing but the directory's cache.
@@ -159,11 +195,12 @@ impl<'a, V: RequestView> Check<'a, V> {
         // Likewise: the key's entry is on its way from memory while the lists are searched.
         let known = self.key.as_ref().and_then(|hash| table.policy.keys.get(hash));
         self.client.inspect(|&client| self.shared.bans.prefetch(client));
-        if !table.admits(self.client, &self.found, self.method) {
+        let admits = |found| table.admits(self.client, found, self.method);
+        if !admits(&self.found) || !self.rivals.iter().all(admits) {
             return Ok(Cause::Address.into());
         }
         let Some(hash) = self.key else {
-            let outcome = table.grant(&[], &self.found, self.method).ok_or(Cause::MissingKey);
+            let outcome = self.grant(table, &[]).ok_or(Cause::MissingKey);
             return Ok(Verdict { caller: None, outcome });
         };
         match known {
@@ -176,7 +213,7 @@ impl<'a, V: RequestView> Check<'a, V> {
     fn judge_holder(&self, table: &Table, holder: &Holder) -> Verdict {
         let outcome = match holder.has_expired(self.now) {
             true => Err(Cause::ExpiredKey),
-            false => table.grant(&holder.roles, &self.found, self.method).ok_or(Cause::NotGranted),
+            false => self.grant(table, &holder.roles).ok_or(Cause::NotGranted),
         };
         Verdict { caller: Some(holder.caller.clone()), outcome }
     }
@@ -266,6 +303,19 @@ impl<'a, V: RequestView> Check<'a, V> {
     fn refusal(&self, cause: Cause, request_id: Option<RequestId>) -> Refusal {
         Refusal { cause, resource: self.name.to_string(), request_id, grpc: is_grpc(self.request) }
     }
+}
+
+#[cold]
+fn warn_of_overlap(route: &str) -> Option<Scope> {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| {
+        tracing::warn!(
+            route,
+            "refused a request that this route grants, because another route fits its path too; \
+             name the narrower one with its method, or wrap the resources themselves"
+        );
+    });
+    None
 }
 
 impl fmt::Debug for Decision {

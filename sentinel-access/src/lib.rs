@@ -49,6 +49,8 @@ pub use sentinel_http::{IpNet, RequestId};
 
 pub use self::access::{Access, Builder};
 pub use self::bans::{Ban, BanEvent};
+// For the adapters.
+#[doc(hidden)]
 pub use self::check::{Answer, Assumption, Decision, LookUp, Pass};
 pub use self::directory::{App, CacheOptions, Directory, Stale};
 pub use self::key::{ApiKey, KeyHash, NotAHash};

@@ -40,13 +40,15 @@ impl BitOrAssign for Methods {
 
 pub(crate) struct Operation {
     pub(crate) methods: Methods,
+    /// The method that is written out, if one is.
+    pub(crate) spelled: Methods,
     /// Starts with a slash.
     pub(crate) template: String,
 }
 
 impl Operation {
     pub(crate) fn every() -> Self {
-        Self { methods: Methods::ALL, template: "/*".into() }
+        Self { methods: Methods::ALL, spelled: Methods::default(), template: "/*".into() }
     }
 }
 
@@ -67,13 +69,14 @@ impl FromStr for Operation {
             Some("GET") => Methods::GET_AND_HEAD,
             Some(method) => Methods::of(method),
         };
+        let spelled = selector.method().map(Methods::of).unwrap_or_default();
         let template = match selector.pattern() {
             "*" => "/*".into(),
             pattern => Route::without_patterns(pattern, true).template.into_owned(),
         };
         match fault(&template) {
             Some(fault) => Err(format!("`{text}` {fault}")),
-            None => Ok(Self { methods, template }),
+            None => Ok(Self { methods, spelled, template }),
         }
     }
 }

@@ -8,26 +8,20 @@ use foldhash::HashMap;
 use percent_encoding::{percent_decode, percent_decode_str};
 use smallvec::SmallVec;
 
-use crate::operation::{Methods, is_wildcard};
+use crate::operation::{Methods, Operation, is_wildcard};
 
 /// What the document says of one template.
 #[derive(Default)]
 pub(crate) struct Route {
     template: String,
     is_wildcard: bool,
+    /// The methods that entries write out, which the route is therefore taken to serve.
+    spelled: Methods,
     pub(crate) public: Methods,
     /// By the role's number.
     pub(crate) grants: HashMap<u32, Methods>,
     /// With the number of the address rule.
     pub(crate) address_rules: Vec<(Methods, usize)>,
-}
-
-impl Route {
-    fn names(&self, method: Methods) -> bool {
-        let guarded = self.address_rules.iter().map(|(methods, _)| methods);
-        let mut named = self.grants.values().chain(guarded).chain([&self.public]);
-        named.any(|methods| methods.include(method))
-    }
 }
 
 /// The entries that apply to a request, most specific first: at most one route, and the wildcards
@@ -45,7 +39,13 @@ pub(crate) struct Routes {
 }
 
 impl Routes {
-    pub(crate) fn entry(&mut self, template: &str) -> &mut Route {
+    pub(crate) fn entry(&mut self, operation: &Operation) -> &mut Route {
+        let route = self.route(&operation.template);
+        route.spelled |= operation.spelled;
+        route
+    }
+
+    fn route(&mut self, template: &str) -> &mut Route {
         let new =
             |is_wildcard| Route { template: template.into(), is_wildcard, ..Route::default() };
         let mut node = self;
@@ -85,17 +85,19 @@ impl Routes {
         })
     }
 
-    /// For a router that has yet to run, and whose guards may pass over `first`, the first
-    /// template that fits the path: a narrower one that the document names for this method.
-    pub(crate) fn narrower(&self, first: &str, path: &str, method: Methods) -> Option<&str> {
-        let narrows = |template: &str| {
-            let pairs = || first.split('/').zip(template.split('/'));
-            pairs().all(|(wide, narrow)| wide == narrow || wide.contains('{'))
-                && pairs().any(|(wide, narrow)| !pieces(wide).eq(pieces(narrow)))
+    /// Of the routes that fit a path, those that may serve the request: at least one, narrowest
+    /// first. Guards cannot be seen, so only the document's word on a method rules one out.
+    pub(crate) fn contenders<'a>(&self, candidates: &[&'a str], method: Methods) -> Vec<&'a str> {
+        let narrower = |wide| candidates.iter().filter(move |narrow| narrows(narrow, wide));
+        let serves = |template: &&str| {
+            self.by_template(template)
+                .iter()
+                .any(|it| !it.is_wildcard && it.spelled.include(method))
         };
-        let mut named = self.find(path, fits).into_iter().filter(|route| !route.is_wildcard);
-        let route = named.find(|route| narrows(&route.template) && route.names(method))?;
-        Some(&route.template)
+        let mut contenders = candidates.to_vec();
+        contenders.retain(|wide| !narrower(*wide).any(serves));
+        contenders.sort_by_key(|wide| narrower(*wide).count());
+        contenders
     }
 
     /// For a request that no route of the router names. Whatever serves it may read its path in
@@ -163,6 +165,26 @@ impl Routes {
 /// The name of the most specific entry.
 pub(crate) fn name<'a>(found: &Found<'a>) -> Option<&'a str> {
     found.first().map(|route| route.template.as_str())
+}
+
+#[inline]
+pub(crate) fn is_catch_all(template: &str) -> bool {
+    template.as_bytes().contains(&b'*')
+}
+
+/// Of two templates that fit one path, whether the first fits only some paths of the second.
+pub(crate) fn narrows(narrow: &str, wide: &str) -> bool {
+    let pairs = || narrow.split('/').zip(wide.split('/')).take_while(|(_, it)| !is_wildcard(it));
+    let is_alike = |(narrow, wide): (&str, &str)| pieces(narrow).eq(pieces(wide));
+    let is_within = |(narrow, wide): (&str, &str)| {
+        is_alike((narrow, wide))
+            || !narrow.contains('{') && wide.contains('{')
+            || pieces(wide).eq(["", ""])
+    };
+    let is_as_long = || narrow.split('/').count() == wide.split('/').count();
+    !is_catch_all(narrow)
+        && pairs().all(is_within)
+        && (is_catch_all(wide) || is_as_long() && !pairs().all(is_alike))
 }
 
 fn address(route: &&Route) -> *const Route {

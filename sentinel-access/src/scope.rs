@@ -51,6 +51,14 @@ impl Scope {
         self.0.is_empty()
     }
 
+    /// The one of the two that is within the other, where that is plain.
+    pub(crate) fn narrower(self, other: Self) -> Option<Self> {
+        if self.is_everything() {
+            return Some(other);
+        }
+        (other.is_everything() || self == other).then_some(self)
+    }
+
     /// The values of these fields, once for each alternative. There is at least one. A row is in
     /// scope if it equals any of them, where `None` equals everything.
     ///

@@ -15,6 +15,9 @@
 //!     .wrap(AccessMiddleware::new(&access)); // The last middleware runs first.
 //! ```
 
+mod routes;
+
+use std::cell::OnceCell;
 use std::fmt;
 use std::future::{Ready, ready};
 use std::pin::Pin;
@@ -23,20 +26,23 @@ use std::task::{self, Context, Poll};
 
 use actix_web::body::{BoxBody, EitherBody};
 use actix_web::dev::{Service, ServiceRequest, ServiceResponse, Transform, forward_ready};
+use actix_web::error::ErrorInternalServerError;
 use actix_web::http::StatusCode;
 use actix_web::http::header::{HeaderName, HeaderValue};
-use actix_web::{Error, HttpMessage, HttpResponse};
+use actix_web::{Error, HttpMessage, HttpRequest, HttpResponse};
 use pin_project_lite::pin_project;
 use sentinel_access::{Access, Assumption, Decision, LookUp, Pass, Refusal, RequestId};
 use sentinel_core::Scoped;
+use sentinel_http::RequestView;
 
+use self::routes::Routes;
 use crate::future::append;
 use crate::view::View;
 
 /// Refuses what an [`Access`] does not grant, and serves the rest as calls of the checked app.
 ///
 /// Around a resource it knows the route. Around an app or a scope it runs before the router's
-/// guards do, so where two routes fit one path, the document must name both.
+/// guards do, so a request needs the grant of each route that may serve it.
 #[derive(Clone, Debug)]
 pub struct AccessMiddleware(Access);
 
@@ -58,7 +64,8 @@ where
     type Future = Ready<Result<AccessService<S>, ()>>;
 
     fn new_transform(&self, inner: S) -> Self::Future {
-        ready(Ok(AccessService { inner: Rc::new(inner), access: Rc::new(self.0.clone()) }))
+        let checker = Checker { access: self.0.clone(), routes: OnceCell::new() };
+        ready(Ok(AccessService { inner: Rc::new(inner), checker: Rc::new(checker) }))
     }
 }
 
@@ -67,7 +74,26 @@ where
 pub struct AccessService<S> {
     inner: Rc<S>,
     /// Each future has a clone, which must not touch a count that other workers share.
-    access: Rc<Access>,
+    checker: Rc<Checker>,
+}
+
+#[derive(Debug)]
+struct Checker {
+    access: Access,
+    /// Only a request leads to the app's map.
+    routes: OnceCell<Option<Routes>>,
+}
+
+impl Checker {
+    /// The routes that the router has yet to choose from, or `None` if they cannot be known.
+    fn candidates(&self, request: &HttpRequest) -> Option<Vec<&str>> {
+        let (view, routes) = (View(request), || Routes::of(request.resource_map()));
+        let Some(routes) = self.routes.get_or_init(routes) else {
+            return view.is_routed().then(Vec::new);
+        };
+        let is_chosen = view.is_routed() && !routes.ends_at_scope(view.path());
+        Some(if is_chosen { Vec::new() } else { routes.fitting(view.path()) })
+    }
 }
 
 impl<S, B> Service<ServiceRequest> for AccessService<S>
@@ -82,13 +108,16 @@ where
 
     #[inline]
     fn call(&self, request: ServiceRequest) -> Self::Future {
-        let state = match self.access.check(&View(request.request())) {
-            Decision::Now(outcome) => State::decided(outcome, &*self.inner, request),
-            Decision::After(look_up) => {
+        let (checker, head) = (self.checker.clone(), request.request());
+        let decision = checker.candidates(head).map(|it| checker.access.check(&View(head), &it));
+        let state = match decision {
+            Some(Decision::Now(outcome)) => State::decided(outcome, &*self.inner, request),
+            Some(Decision::After(look_up)) => {
                 State::Waiting { look_up, call: Some((self.inner.clone(), request)) }
             }
+            None => State::Refusing { response: Some(request.error_response(unknown_routes())) },
         };
-        ResponseFuture { state, access: self.access.clone() }
+        ResponseFuture { state, checker }
     }
 }
 
@@ -100,7 +129,7 @@ pin_project! {
     {
         #[pin]
         state: State<S::Future, S>,
-        access: Rc<Access>,
+        checker: Rc<Checker>,
     }
 }
 
@@ -153,7 +182,7 @@ where
                     let mut response = task::ready!(future.poll(cx))?;
                     if let Some(assumption) = assumption.take()
                         && let Err(refusal) =
-                            this.access.confirm(&View(response.request()), assumption)
+                            this.checker.access.confirm(&View(response.request()), assumption)
                     {
                         break response.into_response(refuse(&refusal)).map_into_right_body();
                     }
@@ -167,7 +196,9 @@ where
                 StateProjection::Waiting { look_up, call } => {
                     let answer = task::ready!(look_up.as_mut().poll(cx));
                     let (inner, request) = call.take().expect("polled after a panic");
-                    let outcome = this.access.check_with(&View(request.request()), answer);
+                    let (checker, head) = (&this.checker, request.request());
+                    let candidates = checker.candidates(head).ok_or_else(unknown_routes)?;
+                    let outcome = checker.access.check_with(&View(head), &candidates, answer);
                     State::decided(outcome, &*inner, request)
                 }
                 StateProjection::Refusing { response } => {
@@ -178,6 +209,12 @@ where
         };
         Poll::Ready(Ok(response))
     }
+}
+
+fn unknown_routes() -> Error {
+    ErrorInternalServerError(
+        "AccessMiddleware cannot list the routes of this actix-web version; wrap each resource",
+    )
 }
 
 fn refuse(refusal: &Refusal) -> HttpResponse {

@@ -77,7 +77,7 @@ where
 
     #[inline]
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
-        let state = match self.access.check(&View(&request)) {
+        let state = match self.access.check(&View(&request), &[]) {
             Decision::Now(outcome) => State::decided(outcome, &mut self.inner, request),
             Decision::After(look_up) => {
                 let call = (self.access.clone(), take_ready(&mut self.inner), request);
@@ -149,7 +149,8 @@ where
                 StateProjection::Waiting { look_up, call } => {
                     let answer = ready!(look_up.as_mut().poll(cx));
                     let (access, mut inner, request) = *call.take().expect("polled after a panic");
-                    State::decided(access.check_with(&View(&request), answer), &mut inner, request)
+                    let outcome = access.check_with(&View(&request), &[], answer);
+                    State::decided(outcome, &mut inner, request)
                 }
                 StateProjection::Refusing { refusal } => {
                     break refuse(refusal).map(ResponseBody::own);

@@ -84,8 +84,8 @@ impl Compiler<'_> {
             let place = Place::new(format!("roles.{name}"));
             self.add_role(name, role).map_err(|error| error.in_rule(&place, None))?;
         }
-        for Operation { methods, template } in public.0 {
-            self.policy.routes.entry(&template).public |= methods;
+        for operation in public.0 {
+            self.policy.routes.entry(&operation).public |= operation.methods;
         }
         // All at once, so that each lies next to its id in memory: a request reads both.
         let callers = Vec::from_iter(apps.iter().map(caller));
@@ -114,8 +114,9 @@ impl Compiler<'_> {
         let number = self.policy.scopes.len() as u32;
         self.policy.scopes.push(scope);
         self.policy.role_numbers.insert(name, number);
-        for Operation { methods, template } in operations {
-            *self.policy.routes.entry(&template).grants.entry(number).or_default() |= methods;
+        for operation in operations {
+            *self.policy.routes.entry(&operation).grants.entry(number).or_default() |=
+                operation.methods;
         }
         Ok(())
     }
@@ -173,8 +174,8 @@ impl Compiler<'_> {
 
         let number = self.policy.address_rules.len();
         self.policy.address_rules.push(AddressRule { allow, deny: deny.unwrap_or_default() });
-        for Operation { methods, template } in operations {
-            self.policy.routes.entry(&template).address_rules.push((methods, number));
+        for operation in operations {
+            self.policy.routes.entry(&operation).address_rules.push((operation.methods, number));
         }
         Ok(())
     }

@@ -51,11 +51,13 @@ fn rig() -> (Rig, Slow) {
 /// Starts the check at once.
 fn refusal(rig: &Rig, key: &str) -> impl Future<Output = Option<Cause>> + use<> {
     let (access, request) = (rig.access.clone(), call("/a").key(key));
-    let decision = access.check(&request);
+    let decision = access.check(&request, &[]);
     async move {
         match decision {
             Decision::Now(outcome) => plain(outcome).err(),
-            Decision::After(look_up) => plain(access.check_with(&request, look_up.await)).err(),
+            Decision::After(look_up) => {
+                plain(access.check_with(&request, &[], look_up.await)).err()
+            }
         }
     }
 }
@@ -126,7 +128,7 @@ async fn the_cache_is_bounded() {
         assert_eq!(refusal(&rig, &key).await, None);
     }
     let is_cached =
-        |key: &String| matches!(rig.access.check(&call("/a").key(key)), Decision::Now(_));
+        |key: &String| matches!(rig.access.check(&call("/a").key(key), &[]), Decision::Now(_));
     assert!(keys().filter(is_cached).count() <= 10);
 }
 

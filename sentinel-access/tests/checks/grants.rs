@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sentinel_access::{Access, ApiKey, Builder, Cause, Decision, KeyHash, Value};
 
-use crate::rig::{Rig, call};
+use crate::rig::{Rig, call, plain};
 
 const SHOP: &str = "apps: [{ id: shop, key_sha256: <k>, roles: [r] }]\n";
 
@@ -60,7 +60,7 @@ apps:
 #[test]
 fn nothing_passes_before_a_document_has_loaded() {
     let access = Access::new(&sentinel_core::Sentinel::new());
-    assert!(matches!(access.check(&call("/a")), Decision::Now(Err(it)) if it.status() == 503));
+    assert!(matches!(access.check(&call("/a"), &[]), Decision::Now(Err(it)) if it.status() == 503));
 }
 
 #[test]
@@ -107,6 +107,28 @@ fn a_gateway_takes_the_most_specific_route_and_every_list_over_it() {
     let shut = "/u/me /u/%6De /u/me/ /u/7:cancel /u/7%3Acancel /u/ /u/.. /u/a%2fb /u/me;x /u/me%00 \
                 /f/.gz /f/a. /s/acme/admin /s/acme/admin/ /s/acme/%61dmin /s/acme/keys/1 *";
     assert_eq!(shut.split(' ').find(passes), None);
+}
+
+#[test]
+fn every_route_that_may_serve_a_request_has_a_say() {
+    let rig = Rig::new(
+        "apps: [{ id: shop, key_sha256: <k>, roles: [all, east, west] }]
+roles:
+  all: [/a/b, /a/c, 'GET /{x}/{y}']
+  east: { routes: '/a/{y}', scope: { region: east } }
+  west: { routes: '/{x}/b', scope: { region: west } }
+addresses: [{ routes: '/{x}/c', allow: [] }]",
+    );
+    let check = |target, candidates: &[&str]| {
+        let decision = rig.access.check(&call(target).key("k"), candidates);
+        let Decision::Now(outcome) = decision else { panic!("there is no directory") };
+        plain(outcome).map(|permit| permit.scope().bind(["region"]).unwrap()[0][0].cloned())
+    };
+    assert_eq!(check("POST /a/b", &["/a/b", "/a/{y}"]), Ok(Some(Value::Text("east".into()))));
+    assert_eq!(check("POST /a/b", &["/a/{y}", "/{x}/b"]), Err(Cause::NotGranted));
+    assert_eq!(check("POST /a/c", &["/a/c", "/{x}/c"]), Err(Cause::Address));
+    assert_eq!(check("/files/a", &["/{x}/{y}", "/{*rest}"]), Ok(None));
+    assert_eq!(check("/files/a", &["/{x}/{y}", "/files/{*rest}"]), Err(Cause::NotGranted));
 }
 
 #[test]

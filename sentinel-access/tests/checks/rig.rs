@@ -39,7 +39,7 @@ impl Rig {
     }
 
     pub(crate) fn check(&self, request: &Request) -> Result<Permit, Cause> {
-        match self.access.check(request) {
+        match self.access.check(request, &[]) {
             Decision::Now(outcome) => plain(outcome),
             Decision::After(_) => panic!("the check waits for the directory"),
         }
