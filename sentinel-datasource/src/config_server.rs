@@ -9,7 +9,9 @@ use serde::de::DeserializeOwned;
 use crate::{Error, ErrorKind, address, net};
 
 /// A document grows when it is quoted, and shares the reply with other fields.
-const MAX_REPLY_BYTES: usize = 2 * MAX_DOCUMENT_BYTES;
+pub(crate) const DOCUMENT_REPLY_BYTES: usize = 2 * MAX_DOCUMENT_BYTES;
+/// For a reply that holds no document.
+pub(crate) const SHORT_REPLY_BYTES: usize = 1 << 20;
 
 /// Text that `Debug` does not show.
 #[derive(Clone, PartialEq)]
@@ -83,10 +85,16 @@ pub(crate) async fn first_available<T, F: Future<Output = Result<T, Error>>>(
     outcome
 }
 
-pub(crate) async fn json<T: DeserializeOwned>(response: Response) -> Result<T, Error> {
-    let body = net::body(response, MAX_REPLY_BYTES).await?;
+pub(crate) async fn json<T: DeserializeOwned>(
+    response: Response,
+    limit: usize,
+) -> Result<T, Error> {
+    parse_reply(&net::body(response, limit).await?)
+}
+
+pub(crate) fn parse_reply<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
     // serde's own message would quote the reply, which may hold a token.
-    serde_json::from_slice(&body)
+    serde_json::from_slice(body)
         .map_err(|_| Error::unavailable("the reply is not what this API sends; check the address"))
 }
 

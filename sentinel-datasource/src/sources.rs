@@ -86,6 +86,11 @@ impl Sources {
         self.each(|feed| feed.need = Need::Optional)
     }
 
+    /// Makes it an error to name more or fewer than one document.
+    pub fn single(self) -> Self {
+        Self(self.into_single().map(|feed| vec![feed]))
+    }
+
     fn each(mut self, set: impl FnMut(&mut Feed)) -> Self {
         self.0.iter_mut().flatten().for_each(set);
         self

@@ -1,7 +1,7 @@
 //! Apollo's client API for one namespace: discovery, reads, long polls and their signatures.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     time::{Duration, UNIX_EPOCH},
 };
 
@@ -12,10 +12,12 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 use sha1::Sha1;
 
-use super::Apollo;
+use super::{Apollo, items::Items};
 use crate::{
     Error, ErrorKind,
-    config_server::{self, first_available, join, refusal},
+    config_server::{
+        self, DOCUMENT_REPLY_BYTES, SHORT_REPLY_BYTES, first_available, join, refusal,
+    },
     net,
     status::wall_clock,
 };
@@ -38,7 +40,7 @@ pub(super) struct ConfigService {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Release {
     pub(super) release_key: String,
-    pub(super) configurations: Option<HashMap<String, String>>,
+    pub(super) configurations: Option<Items>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -106,7 +108,7 @@ impl ConfigService {
         let path = ["configs", &self.apollo.app_id, &self.apollo.cluster, &self.namespace];
         let (node, release) = first_available(self.current, self.nodes.len(), |node| {
             let url = self.url(&self.nodes[node], &path, query.into_iter().flatten());
-            self.get(&client, url, net::REQUEST_TIMEOUT)
+            self.get(&client, url, net::REQUEST_TIMEOUT, DOCUMENT_REPLY_BYTES)
         })
         .await;
         self.current = node;
@@ -128,7 +130,8 @@ impl ConfigService {
             ("notifications", &wanted.to_string()),
         ];
         let url = self.url(node, &["notifications", "v2"], query);
-        let notices: Option<Vec<Notice>> = self.get(&client, url, POLL_TIMEOUT).await?;
+        let notices: Option<Vec<Notice>> =
+            self.get(&client, url, POLL_TIMEOUT, SHORT_REPLY_BYTES).await?;
         Ok(notices.into_iter().flatten().next())
     }
 
@@ -151,7 +154,8 @@ impl ConfigService {
         let ask = async |meta: &Url| {
             let mut url = join(meta, &["services", "config"]);
             url.query_pairs_mut().append_pair("appId", &self.apollo.app_id);
-            config_server::json::<Vec<Instance>>(net::send(client.get(url)).await?).await
+            let response = net::send(client.get(url)).await?;
+            config_server::json::<Vec<Instance>>(response, SHORT_REPLY_BYTES).await
         };
         let (meta, instances) = first_available(0, given.len(), |meta| ask(&given[meta])).await;
         let mut nodes: Vec<Url> = instances
@@ -189,6 +193,7 @@ impl ConfigService {
         client: &Client,
         url: Url,
         timeout: Duration,
+        max_bytes: usize,
     ) -> Result<Option<T>, Error> {
         let mut request = client.get(url.clone()).timeout(timeout);
         if let Some(secret) = &self.apollo.secret {
@@ -201,7 +206,7 @@ impl ConfigService {
         }
         let response = net::send(request).await?;
         match response.status() {
-            StatusCode::OK => config_server::json(response).await.map(Some),
+            StatusCode::OK => config_server::json(response, max_bytes).await.map(Some),
             StatusCode::NOT_MODIFIED => Ok(None),
             _ => Err(explain(response).await),
         }

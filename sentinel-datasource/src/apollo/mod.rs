@@ -1,6 +1,7 @@
 //! The Apollo source: what users set up.
 
 mod config_service;
+mod items;
 mod portal;
 mod source;
 

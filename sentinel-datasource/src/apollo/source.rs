@@ -67,7 +67,7 @@ impl ApolloSource {
         }
         self.held = match release {
             Some(Release { release_key, configurations: Some(items) }) => {
-                let document = items.get(&self.key).map(|text| Document::new(text.as_str()));
+                let document = items.get(&self.key)?.map(Document::new);
                 let document = document.map(|document| document.with_revision(&release_key));
                 Some(Held { release_key, document, since: Instant::now() })
             }

@@ -10,14 +10,17 @@ use std::{
 use parking_lot::Mutex;
 use reqwest::{Client, RequestBuilder, Response, StatusCode, Url, redirect::Policy};
 use sentinel_core::rules::MAX_DOCUMENT_BYTES;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use tokio::time::Instant;
 
 use super::{Key, Login, Target};
 use crate::{
     Document, Error, ErrorKind,
     backoff::Backoff,
-    config_server::{Secret, first_available, join, json, refusal},
+    config_server::{
+        DOCUMENT_REPLY_BYTES, SHORT_REPLY_BYTES, Secret, first_available, join, json, parse_reply,
+        refusal,
+    },
     net,
 };
 
@@ -59,9 +62,15 @@ struct Grant {
 }
 
 #[derive(Deserialize)]
-struct V3Reply {
+struct V3Reply<T> {
     code: u32,
-    data: Option<serde_json::Value>,
+    data: Option<T>,
+}
+
+#[derive(Deserialize)]
+struct V3Config {
+    content: String,
+    md5: Option<String>,
 }
 
 impl Rest {
@@ -145,7 +154,7 @@ impl Rest {
         {
             let response = net::send(self.client.post(join(server, path)).form(&form)).await?;
             match response.status() {
-                StatusCode::OK => return json(response).await,
+                StatusCode::OK => return json(response, SHORT_REPLY_BYTES).await,
                 StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                     let (user, reason) = (&login.username, refusal(response).await);
                     let message = format!(
@@ -176,13 +185,17 @@ impl Rest {
         let v3 = join(server, &["nacos", "v3", "client", "cs", "config"]);
         let v3 = self.naming(v3, ["dataId", "groupName", "namespaceId"], key);
         let response = self.send(self.client.get(v3)).await?;
-        match json(response).await {
-            Ok(V3Reply { code: V3_NOT_FOUND, .. }) => Err(missing()),
-            Ok(V3Reply { code: 0, data: Some(data) }) => Ok(data["content"].as_str().map(|text| {
-                Document { revision: data["md5"].as_str().map(String::from), ..Document::new(text) }
-            })),
-            _ => Ok(None),
+        let body = net::body(response, DOCUMENT_REPLY_BYTES).await?;
+        // Beside an error's code, the data can be anything.
+        if let Ok(V3Reply::<IgnoredAny> { code: V3_NOT_FOUND, .. }) = parse_reply(&body) {
+            return Err(missing());
         }
+        Ok(match parse_reply(&body) {
+            Ok(V3Reply { code: 0, data: Some(V3Config { content, md5 }) }) => {
+                Some(Document { revision: md5, ..Document::new(content) })
+            }
+            _ => None,
+        })
     }
 
     async fn write_to(&self, server: &Url, key: &Key, text: &str) -> Result<bool, Error> {
@@ -191,7 +204,7 @@ impl Rest {
         if response.status() != StatusCode::OK {
             return Ok(false);
         }
-        json::<bool>(response).await?.then_some(true).ok_or_else(not_taken)
+        json::<bool>(response, SHORT_REPLY_BYTES).await?.then_some(true).ok_or_else(not_taken)
     }
 
     fn naming(&self, mut url: Url, names: [&str; 3], key: &Key) -> Url {

@@ -174,3 +174,13 @@ async fn publishing_edits_the_item_and_releases_it() {
     let error = publish(apollo.item("application", "rules"), &policy(3)).await.unwrap_err();
     assert_mentions(&error, "needs its `portal`");
 }
+
+#[tokio::test]
+async fn a_namespace_with_too_many_items_is_refused() {
+    let items = serde_json::Map::from_iter((0..100_002).map(|key| (key.to_string(), "".into())));
+    let release = serde_json::json!({ "releaseKey": "1", "configurations": items }).to_string();
+    let server = serve(Router::new().fallback(release)).await;
+    let error =
+        fetch(format!("apollo://{server}/orders/application/1#discover=false")).await.unwrap_err();
+    assert!(error.to_string().contains("over 100000 items"), "{error}");
+}
