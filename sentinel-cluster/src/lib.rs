@@ -23,6 +23,7 @@
 mod client;
 mod counter;
 mod error;
+mod json;
 mod map;
 pub mod protocol;
 mod server;

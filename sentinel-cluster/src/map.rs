@@ -3,12 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
+use sentinel_core::rules::reader;
 use sentinel_datasource::{Refusal, Sources, Watch, watch_with};
 use serde::Deserialize;
-use serde_json::Value;
 use tokio::sync::watch::Sender;
 
-use crate::Error;
+use crate::{Error, json};
 
 /// A host and a port, written `10.0.0.5:18730`, `tokens.internal:18730` or `[::1]:18730`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,8 +31,9 @@ impl FromStr for Endpoint {
 
 impl Endpoint {
     fn new(host: &str, port: &str) -> Option<Self> {
-        let is_host = host.chars().all(|c| c.is_ascii_alphanumeric() || "_-.:".contains(c));
-        let port = port.parse().ok().filter(|&port| port > 0 && is_host && !host.is_empty())?;
+        let is_host = (1..=255).contains(&host.len())
+            && host.chars().all(|c| c.is_ascii_alphanumeric() || "_-.:".contains(c));
+        let port = port.parse().ok().filter(|&port| port > 0 && is_host)?;
         Some(Self { host: host.into(), port })
     }
 }
@@ -49,8 +50,8 @@ impl fmt::Display for Endpoint {
 #[derive(Deserialize)]
 struct Entry {
     ip: String,
-    /// A number, which people also put in quotes.
-    port: Value,
+    #[serde(deserialize_with = "reader::scalar")]
+    port: String,
 }
 
 /// Keeps `leader` at the first entry of a map, which need not exist yet.
@@ -66,9 +67,8 @@ pub(crate) async fn follow(map: Sources, leader: Sender<Option<Endpoint>>) -> Re
 
 fn first_entry(text: &str) -> Result<Option<Endpoint>, Refusal> {
     const SHAPE: &str = r#"a cluster map is [{"ip": "10.0.0.5", "port": 18730}]"#;
-    let entries: Vec<Entry> =
-        serde_json::from_str(text).map_err(|error| format!("{SHAPE}: {error}"))?;
+    let entries: Vec<Entry> = json::read(text).map_err(|error| format!("{SHAPE}: {error}"))?;
     let Some(Entry { ip, port }) = entries.first() else { return Ok(None) };
-    let endpoint = Endpoint::new(ip.trim(), port.to_string().trim_matches('"'));
+    let endpoint = Endpoint::new(ip.trim(), port.trim());
     Ok(Some(endpoint.ok_or_else(|| format!("{SHAPE}: the first entry is no host and port"))?))
 }

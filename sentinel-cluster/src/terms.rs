@@ -126,7 +126,7 @@ impl Terms {
     }
 }
 
-const MAX_COUNT: f64 = 1e12;
+pub(crate) const MAX_COUNT: f64 = 1e12;
 
 /// Stays within what a rule may say: from one call in 10 years to [`MAX_COUNT`] in a period.
 pub(crate) fn scale(rate: Rate, factor: f64) -> Rate {

@@ -16,7 +16,7 @@ use super::lease::{Desk, TICK, refill};
 use super::link::Link;
 use super::store::{Order, Outcome};
 use crate::counter::Counter;
-use crate::terms::{SECOND, Terms, sendable};
+use crate::terms::{MAX_COUNT, SECOND, Terms, sendable};
 
 /// Tokens a second in a node's share. Below this, leases would strand too much of the limit.
 const LEASED_FROM: f64 = 100.0;
@@ -242,7 +242,7 @@ impl Account {
             }
             // Nodes have just spent the store's tokens, so a whole period's on top would double the
             // limit. The share comes evenly instead, a tick ahead at most.
-            let rate = Rate { count: terms.share_per_second(nodes).min(1e12), period: SECOND };
+            let rate = Rate { count: terms.share_per_second(nodes).min(MAX_COUNT), period: SECOND };
             Limit { rate: Some(rate), max_wait: Some(TICK), ..Limit::default() }
         });
         share.take(&key, count).map_or_else(Answer::Refuse, |()| Answer::Pass)

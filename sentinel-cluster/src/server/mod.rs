@@ -1,5 +1,6 @@
 //! The token server.
 
+mod apollo;
 mod connection;
 #[cfg(feature = "zookeeper")]
 mod election;
@@ -20,10 +21,11 @@ use sentinel_core::{ManualClock, Sentinel};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
+pub use self::apollo::ApolloLayout;
 #[cfg(feature = "zookeeper")]
 pub use self::election::Election;
 use self::ledger::Ledger;
-pub use self::sources::{ApolloLayout, NamespaceWatch};
+pub use self::sources::NamespaceWatch;
 use crate::Error;
 use crate::counter::engine;
 

@@ -9,7 +9,7 @@ use sentinel_core::ManualClock;
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::frames::bytes;
-use crate::sources::write;
+use crate::sources::{manual, write};
 
 const V3: &str = "/envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit";
 const RULES: &str = "
@@ -94,6 +94,7 @@ async fn a_bad_domain_is_refused_by_its_place() {
         (", count: 3", "", "descriptors[0]: needs exactly one of"),
         ("count: 3", "cuont: 3", "did you mean `count`?"),
         (", value: 7", "", "descriptors[2]: has the `resources` of an earlier"),
+        ("descriptors:", &format!("descriptors:{}", "\n  - 1".repeat(9998)), "at most 10000"),
         ("shop", "taken", "is also in"),
     ] {
         write(&path, &RULES.replace(from, to)).await;
@@ -102,4 +103,12 @@ async fn a_bad_domain_is_refused_by_its_place() {
         let error = server.watch_envoy(&path).await.unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
+}
+
+#[tokio::test]
+async fn the_domain_in_the_manual_loads() {
+    let dir = tempfile::tempdir().unwrap();
+    write(&dir.path().join("shop.yaml"), manual("yml")).await;
+    let watch = Server::new().watch_envoy(dir.path().join("shop.yaml")).await.unwrap();
+    assert_eq!(watch.status()[0].rules, 2);
 }

@@ -20,7 +20,7 @@ async fn namespaces_come_and_go_with_their_set() {
     let (server, path) = (rig.serve(&Rules::default()), |name: &str| dir.path().join(name));
     let rules = |id| policy(&format!("{{ rate: 1000000/s, cluster: {{ id: {id} }} }}")).to_yaml();
     write(&path("orders.yaml"), &rules(1)).await;
-    write(&path("set.json"), "\u{feff}[\"orders\"]\r\n").await;
+    write(&path("set.json"), "\u{feff}// 应用\r\n[\"orders\",]\r\n").await;
     let template = path("{namespace}.yaml").display().to_string();
     let _watch = server.watch_namespaces(path("set.json"), [template]).await.unwrap();
     let mut wire = rig.wire().await;
@@ -42,12 +42,33 @@ async fn a_set_that_cannot_work_is_refused() {
         (r#"["../../etc/passwd"]"#, "{namespace}", "cannot name a namespace"),
         (r#"["a#portal=x"]"#, "{namespace}", "cannot name a namespace"),
         ("orders, users", "{namespace}", "a list such as"),
+        (&format!("{:?}", Vec::from_iter((0..1001).map(|n| n.to_string()))), "{namespace}", "1000"),
+        (&format!("[{}]", " ".repeat(1 << 20)), "{namespace}", "larger than 1 MiB"),
         ("[]", "rules.yaml", "{namespace}"),
     ] {
         write(&set, text).await;
         let error = server.watch_namespaces(&set, [template]).await.unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
+}
+
+/// The manual's one block in a language.
+pub(crate) fn manual(language: &str) -> &'static str {
+    let blocks = include_str!("../../../docs/cluster.md").split("```").skip(1).step_by(2);
+    let blocks = Vec::from_iter(blocks.filter_map(|block| block.strip_prefix(language)));
+    assert_eq!(blocks.len(), 1);
+    blocks[0]
+}
+
+#[tokio::test]
+async fn the_map_in_the_manual_names_its_server() {
+    let (dir, mut rig) = (tempfile::tempdir().unwrap(), Rig::new());
+    rig.kill();
+    let (map, port) = (dir.path().join("map.json"), rig.address.port().to_string());
+    write(&map, &manual("json").replace("10.0.0.5", "127.0.0.1").replace("18730", &port)).await;
+    let client = join(&Sentinel::new(), &map.display().to_string()).await.unwrap();
+    eventually("it is read", async || client.status().leader == Some(rig.address.to_string()))
+        .await;
 }
 
 #[tokio::test]
@@ -61,8 +82,8 @@ async fn a_node_follows_the_first_entry_of_the_map() {
     for (rig, quote) in rigs.iter_mut().zip(["", "\""]) {
         let (server, port) = (rig.serve(&Rules::default()), rig.address.port());
         let first =
-            format!(r#"{{"ip": "127.0.0.1", "port": {quote}{port}{quote}, "clientSet": []}}"#);
-        write(&map, &format!(r#"[{first}, {{"ip": "127.0.0.1", "port": 1}}]"#)).await;
+            format!(r#"{{"ip": "127.0.0.1", "port": {quote}{port}{quote}, "clientSet": null}}"#);
+        write(&map, &format!(r#"[{first}, {{"ip": "127.0.0.1", "port": 1}}, /* spare */]"#)).await;
         eventually("it connects", async || server.namespaces()[0].1 == 1).await;
         eventually("it says so", async || client.status().mode == Mode::Coordinated).await;
         assert_eq!(client.status().leader, Some(rig.address.to_string()));

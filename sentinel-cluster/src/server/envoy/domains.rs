@@ -15,6 +15,9 @@ use super::messages::{Descriptor, OK, OVER_LIMIT, RateLimit, Request, Response, 
 use crate::counter::{Counter, rules};
 use crate::terms::{SECOND, Terms};
 
+/// Each has an engine of its own, of some 6 KB.
+const MAX_DESCRIPTORS: usize = 10_000;
+
 /// Java's rule file, where `value` may be left out and `rate` may stand for `count`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -74,7 +77,11 @@ impl Domains {
         clock: Option<&ManualClock>,
     ) -> Result<usize, Refusal> {
         let document = Document::new(update.text, update.syntax.format)?;
-        let file = reader::read(&document.tree()?).map_err(|error| document.located(error))?;
+        let tree = document.tree()?;
+        if tree["descriptors"].as_array().is_some_and(|all| all.len() > MAX_DESCRIPTORS) {
+            return Err(format!("a domain holds at most {MAX_DESCRIPTORS} descriptors").into());
+        }
+        let file = reader::read(&tree).map_err(|error| document.located(error))?;
         let File { domain: name, descriptors } = file;
         let _one_at_a_time = self.loading.lock();
         let mut by_name = HashMap::clone(&self.by_name.load());
