@@ -6,6 +6,7 @@ use std::str::FromStr;
 use sentinel_core::rules::Selector;
 use sentinel_http::Route;
 
+/// In a route, and as many parameters.
 const MAX_SEGMENTS: usize = 32;
 
 /// A set of HTTP methods.
@@ -75,7 +76,7 @@ impl FromStr for Operation {
             pattern => Route::without_patterns(pattern, true).template.into_owned(),
         };
         match fault(&template) {
-            Some(fault) => Err(format!("`{text}` {fault}")),
+            Some(fault) => Err(format!("`{text:.100}` {fault}")),
             None => Ok(Self { methods, spelled, template }),
         }
     }
@@ -92,15 +93,15 @@ fn fault(template: &str) -> Option<&'static str> {
         let braces = String::from_iter(str::matches(segment, ['{', '}']));
         !braces.replace("{}", "").is_empty() || braces.contains("{{")
     };
-    if fixed.contains('*') {
+    if ['/', '{'].iter().any(|&mark| template.matches(mark).nth(MAX_SEGMENTS).is_some()) {
+        Some("has more than 32 segments or parameters")
+    } else if fixed.contains('*') {
         Some("has a `*` that is not the whole last segment; one segment is `{name}`")
     } else if fixed.contains(|c: char| c.is_whitespace() || matches!(c, '?' | '#' | ',')) {
         Some("must be one route, with no space, comma or query")
     } else if fixed.contains("/:") {
         Some("must spell its parameters as `{name}`")
-    } else if fixed.split('/').any(has_stray_brace) {
-        Some("has an unmatched brace")
     } else {
-        (template.matches('/').count() > MAX_SEGMENTS).then_some("has more than 32 segments")
+        fixed.split('/').any(has_stray_brace).then_some("has an unmatched brace")
     }
 }

@@ -63,8 +63,9 @@ impl Routes {
             return self.fixed.entry(decoded(segment).into()).or_default();
         }
         let pieces = Vec::from_iter(pieces(segment).map(String::from));
-        let rank = |pieces: &[String]| (Reverse(pieces.concat().len()), pieces.to_vec());
-        let place = self.parameters.binary_search_by_key(&rank(&pieces), |(own, _)| rank(own));
+        let length = |pieces: &[String]| Reverse(pieces.iter().map(String::len).sum::<usize>());
+        let rank = (length(&pieces), &pieces);
+        let place = self.parameters.binary_search_by(|(own, _)| (length(own), own).cmp(&rank));
         let at = place.unwrap_or_else(|at| {
             self.parameters.insert(at, (pieces, Self::default()));
             at

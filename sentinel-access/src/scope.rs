@@ -1,5 +1,6 @@
 //! Which rows of its data a handler may give a caller.
 
+use std::array;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -17,8 +18,8 @@ pub enum Value {
     Bool(bool),
 }
 
-/// One way for a row to be in scope: it has all these values.
-pub(crate) type Condition = BTreeMap<String, Value>;
+/// A role's scope: a row has one of these values in each of these fields.
+pub(crate) type Condition = BTreeMap<String, Vec<Value>>;
 
 /// The data that the roles which grant a request let it reach.
 ///
@@ -34,8 +35,8 @@ pub(crate) type Condition = BTreeMap<String, Value>;
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scope(
-    /// The conditions of each role. There are none if some role has no scope.
-    pub(crate) Vec<Arc<[Condition]>>,
+    /// The condition of each role. There are none if some role has no scope.
+    pub(crate) Vec<Arc<Condition>>,
 );
 
 /// A scope restricts a field that the handler does not filter by.
@@ -72,13 +73,20 @@ impl Scope {
         if self.is_everything() {
             return Ok(vec![[None; N]]);
         }
-        let conditions = self.0.iter().flat_map(|conditions| conditions.iter());
-        let bound = conditions.map(|condition| {
-            match condition.keys().find(|field| !fields.contains(&field.as_str())) {
-                Some(field) => Err(UnboundField(field.clone())),
-                None => Ok(fields.map(|field| condition.get(field))),
+        let mut alternatives = Vec::new();
+        for condition in &self.0 {
+            let mut rows = vec![[None; N]];
+            for (field, values) in condition.iter() {
+                if !fields.contains(&field.as_str()) {
+                    return Err(UnboundField(field.clone()));
+                }
+                let pairs = rows.iter().flat_map(|row| values.iter().map(move |it| (row, it)));
+                rows = Vec::from_iter(pairs.map(|(row, value)| {
+                    array::from_fn(|at| if fields[at] == field { Some(value) } else { row[at] })
+                }));
             }
-        });
-        bound.collect()
+            alternatives.append(&mut rows);
+        }
+        Ok(alternatives)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use sentinel_datasource::{Error, ErrorKind, Sources, Update, watch_with};
+use sentinel_datasource::{Error, Sources, Update, watch_with};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
@@ -43,7 +43,7 @@ impl Access {
     pub async fn watch(&self, source: impl Into<Sources>) -> Result<Watch, Error> {
         let loaded = Arc::new(Notify::new());
         let (access, tell) = (self.clone(), loaded.clone());
-        let document = watch_with(source, move |update| {
+        let document = watch_with(source.into().single(), move |update| {
             // A file's source is named by its absolute path.
             let file = Some(Path::new(update.source)).filter(|name| name.is_absolute());
             let folder = file.and_then(Path::parent).unwrap_or(Path::new(""));
@@ -56,9 +56,6 @@ impl Access {
             Ok(entries)
         })
         .await?;
-        if document.status().len() != 1 {
-            return Err(Error::new(ErrorKind::Settings, "the access document has one source"));
-        }
         let mut lists = JoinSet::new();
         lists.spawn(self.clone().follow_lists(loaded));
         Ok(Watch { document, _lists: lists })

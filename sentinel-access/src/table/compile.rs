@@ -9,6 +9,7 @@ use std::time::Duration;
 use foldhash::HashSet;
 use sentinel_core::Caller;
 use sentinel_core::rules::{self, Format, Place, RuleError, RuleErrorKind, reader};
+use serde_json::{Map, Value};
 
 use super::{AddressRule, Holder, Key, Policy, Table};
 use crate::KeyHash;
@@ -19,7 +20,9 @@ use crate::operation::Operation;
 use crate::scope::Condition;
 
 const MAX_ID_BYTES: usize = 256;
-const MAX_CONDITIONS: usize = 1000;
+const MAX_COMBINATIONS: usize = 1000;
+const MAX_ROUTES: usize = 10_000;
+const MAX_ROUTE_ENTRIES: usize = 100_000;
 const MAX_IMPORTS: usize = 64;
 const MAX_BANS: usize = 1_000_000;
 const MAX_SPAN: Duration = Duration::from_hours(365 * 24);
@@ -36,7 +39,9 @@ impl Table {
         let source = rules::Document::new(text, format).map_err(reword_empty)?;
         // It lives to the end, or the callers would be scattered over the holes that it leaves.
         let tree = source.tree().map_err(reword_empty)?;
-        let document = reader::read(&tree);
+        at_most(MAX_ROUTE_ENTRIES, route_entries(&tree), "route entries")?;
+        let document = reader::read(&tree).map_err(|error| source.located(error))?;
+        check_counts(&document)?;
         let compiler = Compiler {
             policy: Policy::default(),
             address_sets: Vec::new(),
@@ -45,7 +50,7 @@ impl Table {
             ids: HashSet::default(),
             role_sets: HashSet::default(),
         };
-        document.and_then(|it| compiler.compile(it)).map_err(|error| source.located(error))
+        compiler.compile(document).map_err(|error| source.located(error))
     }
 }
 
@@ -56,6 +61,33 @@ fn reword_empty(error: RuleError) -> RuleError {
         }
         _ => error,
     }
+}
+
+/// Counts in the tree, since reading millions of routes would itself take too long.
+fn route_entries(tree: &Value) -> usize {
+    let roles = tree["roles"].as_object().into_iter().flat_map(Map::values);
+    let holders = roles.chain(tree["addresses"].as_array().into_iter().flatten());
+    let lists = holders.map(|it| it.get("routes").unwrap_or(it)).chain(tree.get("public"));
+    lists.map(|list| list.as_array().map_or(1, Vec::len)).sum()
+}
+
+/// Before any route is stored or any list is read.
+fn check_counts(Document { roles, public, addresses, .. }: &Document) -> Result<(), RuleError> {
+    let granted = roles.values().map(|role| match role {
+        ShortOr::Short(routes) | ShortOr::Full(document::Role { routes, .. }) => routes,
+    });
+    let lists = granted.chain([public]).chain(addresses.iter().flat_map(|rule| &rule.routes));
+    let routes = HashSet::from_iter(lists.flat_map(|list| &list.0).map(|it| &it.template));
+    at_most(MAX_ROUTES, routes.len(), "different routes")?;
+    let imports = addresses.iter().flat_map(|rule| [&rule.allow_file, &rule.deny_file]).flatten();
+    at_most(MAX_IMPORTS, HashSet::from_iter(imports.flat_map(|it| &it.0)).len(), "imported files")
+}
+
+fn at_most(most: usize, count: usize, what: &str) -> Result<(), RuleError> {
+    if count <= most {
+        return Ok(());
+    }
+    Err(RuleError::new(RuleErrorKind::TooLarge, format!("the document has over {most} {what}")))
 }
 
 fn invalid(field: &str, message: impl Display) -> RuleError {
@@ -109,7 +141,7 @@ impl Compiler<'_> {
     ) -> Result<(), RuleError> {
         let (List(operations), scope) = match role {
             ShortOr::Short(routes) => (routes, None),
-            ShortOr::Full(role) => (role.routes, role.scope.map(conditions).transpose()?),
+            ShortOr::Full(role) => (role.routes, role.scope.map(condition).transpose()?),
         };
         let number = self.policy.scopes.len() as u32;
         self.policy.scopes.push(scope);
@@ -202,9 +234,6 @@ impl Compiler<'_> {
         if let Some(&number) = self.policy.imports.get(&path) {
             return Ok(number);
         }
-        if self.policy.imports.len() == MAX_IMPORTS {
-            return Err(format!("the document imports more than {MAX_IMPORTS} files"));
-        }
         let set = AddressSet::read_list(&path).map(Arc::new).or_else(|error| {
             let kept = self
                 .last_good
@@ -229,20 +258,13 @@ fn caller(app: &document::App) -> Arc<Caller> {
     Arc::new(Caller { attributes: attributes.collect(), id: app.id.0.clone() })
 }
 
-/// Spells out every combination of the values that a scope lists.
-fn conditions(scope: BTreeMap<String, Values>) -> Result<Arc<[Condition]>, RuleError> {
+fn condition(scope: BTreeMap<String, Values>) -> Result<Arc<Condition>, RuleError> {
     ensure(!scope.is_empty(), "scope", "is empty; for all data, leave it out")?;
     ensure(scope.len() <= 16, "scope", "has more than 16 fields")?;
-    let mut conditions = vec![Condition::new()];
-    for (field, Values(values)) in scope {
-        let is_small = conditions.len() * values.len() <= MAX_CONDITIONS;
-        ensure(is_small, "scope", format_args!("has more than {MAX_CONDITIONS} combinations"))?;
-        let pairs = conditions.iter().flat_map(|it| values.iter().map(move |value| (it, value)));
-        conditions = Vec::from_iter(pairs.map(|(condition, value)| {
-            condition.clone().into_iter().chain([(field.clone(), value.clone())]).collect()
-        }));
-    }
-    Ok(conditions.into())
+    let combinations = scope.values().map(|values| values.0.len()).fold(1, usize::saturating_mul);
+    let is_small = combinations <= MAX_COMBINATIONS;
+    ensure(is_small, "scope", format_args!("has more than {MAX_COMBINATIONS} combinations"))?;
+    Ok(Arc::new(scope.into_iter().map(|(field, Values(values))| (field, values)).collect()))
 }
 
 fn threshold(bans: document::Bans) -> Result<Option<Threshold>, RuleError> {

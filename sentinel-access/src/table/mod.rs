@@ -31,7 +31,7 @@ pub(crate) struct Policy {
     pub(crate) keys: HashSet<Key>,
     pub(crate) role_numbers: HashMap<String, u32>,
     /// By the role's number.
-    scopes: Vec<Option<Arc<[Condition]>>>,
+    scopes: Vec<Option<Arc<Condition>>>,
     pub(crate) routes: Routes,
     address_rules: Vec<AddressRule>,
     /// The files that lists come from, with the number of each one's set.
@@ -129,7 +129,7 @@ impl Table {
         let mut scopes = Vec::new();
         for &role in roles.iter().filter(is_granted) {
             match &self.policy.scopes[role as usize] {
-                Some(conditions) => scopes.push(conditions.clone()),
+                Some(condition) => scopes.push(condition.clone()),
                 None => return Some(Scope::EVERYTHING),
             }
         }

@@ -64,6 +64,7 @@ fn a_list_is_read_as_people_save_it() {
         "\u{feff}10.1.*\r\n\r\n  2001:DB8::/32 # why\r\n",
         "; feed\n10.1.0.0/16 ; SBL1\n2001:db8::/32",
         "\"10.1.0.0-10.1.9.9\",2001:db8::1,\r",
+        "# 黑名单\n10.1.0.0/16，2001:db8::/32\u{3000}# 办公室; 10.2.0.0",
     ];
     for list in lists {
         load(list).unwrap();
@@ -74,6 +75,8 @@ fn a_list_is_read_as_people_save_it() {
         ("\n", "the list is empty"),
         ("10.0.0.1\r\n10.0.0\r\n", "line 2: `10.0.0` is not an address"),
         ("10.0.0.1;10.0.0.2", "line 1: `;` starts a comment"),
+        ("10.0.0.1; 10.0.0.2 # both", "line 1: `;` starts a comment"),
+        (&"::\n".repeat(1_000_001), "more than 1000000 ranges"),
         ("password=hunter2", "line 1: this is not an address"),
     ];
     for (list, expected) in faults {

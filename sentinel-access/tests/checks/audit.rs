@@ -7,7 +7,7 @@ use std::time::Duration;
 use sentinel_access::BoxError;
 use sentinel_access::audit::{Audit, Counts, JsonLines, Record, Sink};
 
-use crate::rig::{Rig, call};
+use crate::rig::{Rig, call, hashed, manual};
 
 const DOCUMENT: &str = "apps: [{ id: shop, key_sha256: <secret>, roles: r }]\nroles: { r: GET /a }";
 const PATIENCE: Duration = Duration::from_mins(1);
@@ -72,6 +72,17 @@ fn dropping_the_audit_writes_each_decision_as_a_line() {
 {"time":"2030-01-01T00:00:00.001Z","caller":null,"address":"192.0.2.1","operation":"POST /a","decision":"missing_key","request_id":"2"}
 "#;
     assert_eq!(disk.text(), expected);
+}
+
+#[test]
+fn the_record_in_the_manual_is_what_is_written() {
+    let (disk, _) = Disk::of_size(usize::MAX);
+    let (rig, audit) = audited(JsonLines::new(disk.clone()), 10);
+    rig.access.load(&hashed(&DOCUMENT.replace("GET /a", "'/users/{id}'"))).unwrap();
+    rig.clock.advance(Duration::from_mins(9 * 60 + 30) + Duration::from_millis(125));
+    rig.check(&call("/users/{id}").key("secret").with("x-request-id", "7c1e")).unwrap();
+    drop(audit);
+    assert_eq!(manual("json\n")[1..], [disk.text()]);
 }
 
 #[test]

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use sentinel_core::rules::Format;
+use sentinel_access::{Decision, Value};
+use sentinel_core::rules::{Format, RuleErrorKind};
+use serde_json::json;
 
-use crate::rig::{Rig, call, hashed};
+use crate::rig::{Rig, call, hashed, manual};
 
 #[test]
 fn a_fault_is_named_with_its_line_and_the_last_document_stays() {
@@ -74,13 +76,77 @@ fn every_format_says_the_same() {
 }
 
 #[test]
+fn a_document_is_read_as_people_save_it() {
+    let document = "\u{feff}// 权限\r\n{\r\n\r\n\
+        \"apps\": [{ \"id\": \"商店\", \"keys\": \"<k>\", \"roles\": [\"读者\",], },],\r\n\
+        \"roles\": { \"读者\": { \"routes\": \"Get /订单\", \"scope\": { \"区域\": \"华东\" } } },\r\n\
+        \"bans\": { \"enabled\": \"TRUE\", /* why */ \"requests_over\": \"1\" },\r\n}";
+    let rig = Rig::new(document);
+    let permit = rig.check(&call("/%E8%AE%A2%E5%8D%95").key("k")).unwrap();
+    assert_eq!(permit.caller().id, "商店");
+    assert_eq!(permit.scope().bind(["区域"]).unwrap(), [[Some(&Value::Text("华东".into()))]]);
+    let bans_after_a_call =
+        || rig.refusal(&call("/a").from("10.0.0.1")).map(|_| rig.access.bans().len());
+    assert_eq!([bans_after_a_call(), bans_after_a_call()], [Some(0), Some(1)]);
+}
+
+#[test]
+fn a_document_past_a_limit_is_refused() {
+    let names = |count| Vec::from_iter((0..count).map(|number| format!("/{number}")));
+    let doubling = (1..40).map(|at| format!("a{at}: &a{at} [*a{0}, *a{0}]\n", at - 1));
+    let cases = [
+        (json!({ "public": names(10_001) }).to_string(), "over 10000 different routes"),
+        (json!({ "roles": { "r": vec!["/"; 100_001] } }).to_string(), "over 100000 route entries"),
+        (
+            json!({ "addresses": [{ "deny_file": names(65) }] }).to_string(),
+            "over 64 imported files",
+        ),
+        (format!("a0: &a0 x\n{}", String::from_iter(doubling)), "aliases"),
+        ("[".repeat(40), "32 levels"),
+    ];
+    let rig = Rig::new(&json!({ "public": names(10_000) }).to_string());
+    for (document, expected) in cases {
+        let error = rig.access.load(&document).unwrap_err();
+        assert!(
+            error.kind() == RuleErrorKind::TooLarge && error.message().contains(expected),
+            "{error}"
+        );
+    }
+    let scope = json!({ "a": names(32), "b": names(32) });
+    for (document, expected) in [
+        (json!({ "public": "/a".repeat(33) }), "more than 32 segments"),
+        (json!({ "public": format!("/{}", "{a}.".repeat(33)) }), "or parameters"),
+        (json!({ "roles": { "r": { "routes": "/a", "scope": scope } } }), "1000 combinations"),
+    ] {
+        let error = rig.access.load(&document.to_string()).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
 fn the_documents_in_the_manual_load() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/access");
-    let blocks = include_str!("../../../docs/access.md").split("```yml").skip(1);
-    let blocks = Vec::from_iter(blocks.map(|rest| rest.split_once("```").unwrap().0));
+    let blocks = manual("yml");
     assert!(!blocks.is_empty());
     for block in blocks {
         let loaded = Rig::new("apps: []").access.load_in(&folder, block, None);
         loaded.unwrap_or_else(|error| panic!("{error}\n{block}"));
     }
+}
+
+#[test]
+fn the_refusal_in_the_manual_is_what_is_sent() {
+    let decision = Rig::new("apps: []").access.check(&call("/users/{id}"), &[]);
+    let Decision::Now(Err(refusal)) = decision else { panic!("{decision:?}") };
+    assert_eq!(String::from_utf8(refusal.body()).unwrap(), manual("json")[0].trim());
+}
+
+#[tokio::test]
+async fn two_sources_are_refused_before_either_is_in_force() {
+    let (rig, folder) = (Rig::new("apps: []"), tempfile::tempdir().unwrap());
+    let files = ["a.yaml", "b.yaml"].map(|name| folder.path().join(name));
+    files.iter().for_each(|file| std::fs::write(file, "public: '*'").unwrap());
+    let error = rig.access.watch(files).await.unwrap_err().to_string();
+    assert!(error.contains("expected one document"), "{error}");
+    assert!(rig.check(&call("/a")).is_err());
 }

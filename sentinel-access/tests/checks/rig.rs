@@ -23,6 +23,12 @@ pub(crate) fn hashed(document: &str) -> String {
         .collect()
 }
 
+/// The manual's blocks in one language.
+pub(crate) fn manual(language: &str) -> Vec<&'static str> {
+    let blocks = include_str!("../../../docs/access.md").split("```").skip(1).step_by(2);
+    blocks.filter_map(|block| block.strip_prefix(language)).collect()
+}
+
 impl Rig {
     #[track_caller]
     pub(crate) fn new(document: &str) -> Self {
