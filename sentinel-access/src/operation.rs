@@ -6,6 +6,7 @@ use std::str::FromStr;
 use sentinel_core::rules::Selector;
 use sentinel_http::Route;
 
+/// In a route, and as many parameters.
 const MAX_SEGMENTS: usize = 32;
 
 /// A set of HTTP methods.
@@ -40,13 +41,15 @@ impl BitOrAssign for Methods {
 
 pub(crate) struct Operation {
     pub(crate) methods: Methods,
+    /// The method that is written out, if one is.
+    pub(crate) spelled: Methods,
     /// Starts with a slash.
     pub(crate) template: String,
 }
 
 impl Operation {
     pub(crate) fn every() -> Self {
-        Self { methods: Methods::ALL, template: "/*".into() }
+        Self { methods: Methods::ALL, spelled: Methods::default(), template: "/*".into() }
     }
 }
 
@@ -67,13 +70,14 @@ impl FromStr for Operation {
             Some("GET") => Methods::GET_AND_HEAD,
             Some(method) => Methods::of(method),
         };
+        let spelled = selector.method().map(Methods::of).unwrap_or_default();
         let template = match selector.pattern() {
             "*" => "/*".into(),
             pattern => Route::without_patterns(pattern, true).template.into_owned(),
         };
         match fault(&template) {
-            Some(fault) => Err(format!("`{text}` {fault}")),
-            None => Ok(Self { methods, template }),
+            Some(fault) => Err(format!("`{text:.100}` {fault}")),
+            None => Ok(Self { methods, spelled, template }),
         }
     }
 }
@@ -89,15 +93,15 @@ fn fault(template: &str) -> Option<&'static str> {
         let braces = String::from_iter(str::matches(segment, ['{', '}']));
         !braces.replace("{}", "").is_empty() || braces.contains("{{")
     };
-    if fixed.contains('*') {
+    if ['/', '{'].iter().any(|&mark| template.matches(mark).nth(MAX_SEGMENTS).is_some()) {
+        Some("has more than 32 segments or parameters")
+    } else if fixed.contains('*') {
         Some("has a `*` that is not the whole last segment; one segment is `{name}`")
     } else if fixed.contains(|c: char| c.is_whitespace() || matches!(c, '?' | '#' | ',')) {
         Some("must be one route, with no space, comma or query")
     } else if fixed.contains("/:") {
         Some("must spell its parameters as `{name}`")
-    } else if fixed.split('/').any(has_stray_brace) {
-        Some("has an unmatched brace")
     } else {
-        (template.matches('/').count() > MAX_SEGMENTS).then_some("has more than 32 segments")
+        fixed.split('/').any(has_stray_brace).then_some("has an unmatched brace")
     }
 }
