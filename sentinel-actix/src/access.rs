@@ -35,8 +35,8 @@ use sentinel_access::{Access, Assumption, Decision, LookUp, Pass, Refusal, Reque
 use sentinel_core::Scoped;
 use sentinel_http::RequestView;
 
-use crate::adapter::append;
 use self::routes::Routes;
+use crate::adapter::append;
 use crate::view::View;
 
 /// Refuses what an [`Access`] does not grant, and serves the rest as calls of the checked app.

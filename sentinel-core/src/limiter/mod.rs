@@ -27,7 +27,7 @@ pub(crate) use self::ramping::Ramping;
 pub(crate) use self::sliding_window::SlidingWindow;
 pub(crate) use self::supply::Supply;
 pub(crate) use self::token_bucket::TokenBucket;
-pub(crate) use self::warm_up::{Ramp, RampMeter, Warming};
+pub(crate) use self::warm_up::{WarmUp, WarmUpMeter, Warming};
 use crate::clock::{Nanos, nanos};
 use crate::gate::Completion;
 use crate::rules::Rate;

@@ -1,5 +1,5 @@
-//! Java's warm-up, in three parts so that it goes with any limiter: a [`Ramp`] that knows how cold
-//! the resource is, a [`RampMeter`] that tells it of traffic, and [`Warming`], which limits.
+//! Java's warm-up, in three parts so that it goes with any limiter: a [`WarmUp`] that knows how cold
+//! the resource is, a [`WarmUpMeter`] that tells it of traffic, and [`Warming`], which limits.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::sync::Mutex;
 
 /// Idle time stores tokens and traffic drains them. The more are stored, the lower the rate.
 #[derive(Clone)]
-pub(crate) struct Ramp {
+pub(crate) struct WarmUp {
     per_second: f64,
     /// From this many stored tokens up, the rate is below the full one.
     warning: u64,
@@ -29,7 +29,7 @@ pub(crate) struct Coldness {
     second: Option<u64>,
 }
 
-impl Ramp {
+impl WarmUp {
     pub(crate) fn new(
         per_second: f64,
         warm_up: Duration,
@@ -74,11 +74,11 @@ impl Ramp {
     }
 }
 
-/// Counts passes by the second for a ramp, and refuses nothing.
+/// Counts passes by the second for a warm-up, and refuses nothing.
 #[derive(Clone)]
-pub(crate) struct RampMeter(pub(crate) Ramp);
+pub(crate) struct WarmUpMeter(pub(crate) WarmUp);
 
-impl Limiter for RampMeter {
+impl Limiter for WarmUpMeter {
     type State = Buckets<u64, 2, SECOND>;
 
     fn capacity(&self) -> u64 {
@@ -113,16 +113,16 @@ impl Limiter for RampMeter {
     }
 }
 
-/// A limiter whose rate follows a ramp.
+/// A limiter whose rate follows a warm-up.
 #[derive(Clone)]
 pub(crate) struct Warming<F> {
-    pub(crate) ramp: Ramp,
+    pub(crate) warm_up: WarmUp,
     pub(crate) limiter_at: F,
 }
 
 impl<F: Fn(Rate) -> L, L> Warming<F> {
     fn current(&self) -> L {
-        (self.limiter_at)(self.ramp.rate())
+        (self.limiter_at)(self.warm_up.rate())
     }
 }
 

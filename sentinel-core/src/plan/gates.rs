@@ -9,8 +9,8 @@ use crate::clock::nanos;
 use crate::cluster::{ClusterLimit, Coordinator};
 use crate::gate::{Gate, Keyed, Keying, Remote, Role, Shared, Slots};
 use crate::limiter::{
-    Adaptive, InFlight, JavaBucket, JavaWindow, Limiter, Pacing, Ramp, RampMeter, Ramping,
-    Rounding, SlidingWindow, TokenBucket, Warming,
+    Adaptive, InFlight, JavaBucket, JavaWindow, Limiter, Pacing, Ramping, Rounding, SlidingWindow,
+    TokenBucket, WarmUp, WarmUpMeter, Warming,
 };
 use crate::rules::{Algorithm, Amount, KeySource, Limit, Origin, Rate};
 use crate::sentinel::Engine;
@@ -148,10 +148,11 @@ impl LimitGates<'_> {
             return Vec::from_iter(role.map(gate));
         };
         let [coldness, passes] = ["coldness", "passes"].map(|it| self.state.part(it, self.limit));
-        let ramp = Ramp::new(rate.count, warm_up, self.engine.cold_factor, coldness.main.get());
-        let meter = RampMeter(ramp.clone());
+        let warm_up =
+            WarmUp::new(rate.count, warm_up, self.engine.cold_factor, coldness.main.get());
+        let meter = WarmUpMeter(warm_up.clone());
         let meter = self.store(meter, self.keying(true), self.role, &passes.main, |_| None);
-        let warming = Warming { ramp, limiter_at };
+        let warming = Warming { warm_up, limiter_at };
         let limiter = role.map(|role| self.store(warming, keying, role, state, |_| None));
         [meter].into_iter().chain(limiter).collect()
     }
