@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use crate::trace::{TracedCall, TracedRequest};
 use crate::{Summary, Trace, TraceError};
 
-const MAX_IN_FLIGHT: usize = 1_000_000;
+const MAX_IN_FLIGHT: usize = 500_000;
 
 type Fallbacks = Vec<Arc<LoadedFallback>>;
 

@@ -126,8 +126,10 @@ fn parse(line: &[u8]) -> Result<TracedCall<'_>, String> {
     if !(line.starts_with('{') && line.ends_with('}')) {
         return Err("is not a call: a trace has one whole JSON object on each line".into());
     }
-    serde_json::from_str(line)
-        .map_err(|error| error.to_string().replace("at line 1 column", "at column"))
+    serde_json::from_str(line).map_err(|error| {
+        let lead = if error.is_data() { "" } else { "is not one JSON object: " };
+        format!("{lead}{error}").replace("at line 1 column", "at column")
+    })
 }
 
 /// What a traced call says of its HTTP request.

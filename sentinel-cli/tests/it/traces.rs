@@ -26,6 +26,7 @@ fn a_bad_line_is_named_with_its_cause() {
         (r#"{"t": 9, "resource": "a", "orign": "x"}"#, "unknown field `orign`"),
         (r#"{"t": 9, "resource": "a", "keys": {"ipp": 1}}"#, "did you mean `ip`?"),
         (r#"{"t": 9, "reso"#, "one whole JSON object on each line"),
+        ("{\"t\": 9}\r{\"t\": 9}", "is not one JSON object: trailing characters at column 10"),
         (&" ".repeat(2 << 20), "longer than 1 MiB"),
     ] {
         let trace = format!("{{\"t\": 5, \"resource\": \"a\"}}\n\n{line}\n");

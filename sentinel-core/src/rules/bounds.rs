@@ -7,16 +7,23 @@ use super::error::invalid;
 
 /// The largest document that is read, in bytes: 16 MiB.
 pub const MAX_DOCUMENT_BYTES: usize = 16 << 20;
+/// Its parser builds a tree of its own first, of up to 600 times the size of the text.
+#[cfg(feature = "toml")]
+pub(super) const MAX_TOML_BYTES: usize = 256 << 10;
 pub(super) const MAX_DEPTH: usize = 32;
 pub(super) const MAX_RULES: usize = 100_000;
-/// With [`MAX_OBJECTS`], holds the tree of any document to about 200 MB.
-pub(super) const MAX_VALUES: usize = 2_000_000;
-pub(super) const MAX_OBJECTS: usize = 250_000;
+/// With [`MAX_MAPS`], holds the tree of any document to about 200 MB.
+pub(super) const MAX_VALUES: usize = 1_000_000;
+pub(super) const MAX_MAPS: usize = 250_000;
+/// A map takes memory by the B-tree node, and a node may be no fuller than this.
+pub(super) const FIELDS_PER_MAP: usize = 6;
+pub(super) const MAX_MAPS_PER_ENTRY: usize = 10_000;
+pub(super) const MAX_PATHS: usize = 100_000;
 /// How many values YAML aliases may stand for: this many, and two for each byte of the document.
 #[cfg(feature = "yaml")]
 pub(super) const FREE_ALIASED_VALUES: usize = 20_000;
 #[cfg(feature = "yaml")]
-pub(super) const MAX_ALIASED_VALUES: usize = 1_000_000;
+pub(super) const MAX_ALIASED_VALUES: usize = 500_000;
 pub(super) const MAX_TEXT_BYTES: usize = 4096;
 pub(super) const MAX_REGEX_BYTES: usize = 1 << 20;
 pub(super) const MAX_TOTAL_REGEX_BYTES: usize = 32 << 20;

@@ -184,7 +184,7 @@ impl fmt::Display for OneLine<'_> {
 
 /// The known word that `word` is most likely a misspelling of.
 pub(super) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = word.get(..64).unwrap_or(word).to_lowercase();
+    let word = word[..word.floor_char_boundary(64)].to_lowercase();
     let scored = known.into_iter().map(|it| (strsim::jaro_winkler(&word, &it.to_lowercase()), it));
     scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, it)| it)
 }

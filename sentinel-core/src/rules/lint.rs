@@ -42,6 +42,7 @@ impl Resource<'_> {
         {
             self.warn(&entries[0].place, "", doubt.into());
         }
+        entries.iter().for_each(|entry| self.joined_names(entry));
         let callers = self.callers(entries);
         for shared in [false, true] {
             let alike = entries.iter().filter(|entry| entry.shared == shared);
@@ -53,6 +54,16 @@ impl Resource<'_> {
 
     fn warn(&mut self, place: &Place, field: &str, message: String) {
         self.found.push(Warning::new(place, Some(self.target.as_str()), field, message));
+    }
+
+    fn joined_names(&mut self, entry: &ResourcePolicy) {
+        for (field, origins) in [("allow", entry.allowed()), ("deny", entry.denied())] {
+            let mut origins = origins.into_iter().flatten();
+            if let Some(name) = origins.find(|name| name.contains([',', '，', '、'])) {
+                let message = format!("`{name}` is one caller's name; a list has ASCII commas");
+                self.warn(&entry.place, field, message);
+            }
+        }
     }
 
     fn callers<'a>(&mut self, entries: &[&'a ResourcePolicy]) -> Callers<'a> {
@@ -138,6 +149,8 @@ fn doubt_about(selector: &Selector) -> Option<&'static str> {
     let is_route = pattern.starts_with('/');
     if pattern.trim() != pattern {
         Some("the space around the name is part of it")
+    } else if pattern.starts_with(['“', '‘']) {
+        Some("curly quotes are part of the name; write straight ones")
     } else if is_route && pattern.contains('?') {
         Some("resources are named without a query; to count by one, use `key: query:NAME`")
     } else if is_route && pattern.contains("/:") {

@@ -8,10 +8,10 @@ mod lint;
 mod lint_variants;
 mod model;
 mod overlap;
-mod policy;
 #[cfg(feature = "schema")]
 mod schema;
 mod spelling;
+mod typed;
 mod units;
 mod validate;
 
@@ -29,11 +29,11 @@ pub use self::schema::json_schema;
 /// a [`Document::tree`] with these.
 pub mod reader {
     pub use super::error::unknown;
-    pub use super::policy::read;
     pub use super::spelling::Scalar;
     pub use super::spelling::one_or_many::deserialize as one_or_many;
     pub use super::spelling::scalar::required as scalar;
     pub use super::spelling::share::deserialize as share;
+    pub use super::typed::read;
 }
 
 /// A policy that is known to work, ready to load.
@@ -70,16 +70,11 @@ impl Rules {
     pub fn parse(text: &str, syntax: Syntax) -> Result<Self, RuleError> {
         let document = Document::new(text, syntax.format)?;
         let tree = document.tree()?;
-        let read = if java::is_java(&tree) {
-            java::read(&tree, syntax.kind)
+        let rules = if java::is_java(&tree) {
+            java::read(tree, syntax.kind)
         } else {
-            policy::read(&tree).map(|policy| (policy, Vec::new()))
+            typed::policy(tree).and_then(Self::new)
         };
-        drop(tree);
-        let rules = read.and_then(|(mut policy, mut warnings)| {
-            warnings.extend(validate::policy(&mut policy)?);
-            Ok(Self { policy, warnings })
-        });
         rules.map_err(|error| document.located(error))
     }
 

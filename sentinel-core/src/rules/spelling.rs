@@ -219,6 +219,16 @@ pub(super) mod scalar {
         texts(&items).map(Some)
     }
 
+    /// A list of names, or one without brackets.
+    pub(in crate::rules) fn names<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Vec<String>, D::Error> {
+        match Value::deserialize(from)? {
+            Value::Array(items) => texts(&items),
+            one => texts(&[one]),
+        }
+    }
+
     pub(in crate::rules) fn map<'de, D: Deserializer<'de>>(
         from: D,
     ) -> Result<BTreeMap<String, String>, D::Error> {

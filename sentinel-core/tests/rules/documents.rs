@@ -167,12 +167,32 @@ fn documents_past_a_bound_are_refused() {
     let many_rules = format!(r#"{{"flow": [{}]}}"#, "{},".repeat(100_001));
     let long_name = format!(r#"{{"flow": [{{"resource": "{}", "count": 1}}]}}"#, "a".repeat(4097));
     let huge_regex = entry("regex: '(.{1000}){1000}', limits: []");
-    let (deep, many_maps) = ("[".repeat(100_000), format!("[{}]", "{},".repeat(250_001)));
+    let (deep, many_maps) = ("[".repeat(100_000), format!("[{}]", r#"{"a":1},"#.repeat(250_001)));
     let long = " ".repeat(MAX_DOCUMENT_BYTES + 1);
     for text in [long, deep, many_maps, many_rules, long_name, huge_regex] {
         let error = refused(&text);
         assert_eq!(error.kind(), RuleErrorKind::TooLarge, "{error}");
     }
+}
+
+#[test]
+fn sizes_are_checked_before_rules_are_built() {
+    let list = |item: &str, count| format!("[{}]", format!("{item},").repeat(count));
+    let policy = |entry: &str, count| format!(r#"{{"resources": {}}}"#, list(entry, count));
+    let observing = format!(r#"{{"match": "a", "observe": {}}}"#, list(r#""ip""#, 1001));
+    for (text, words) in [
+        (policy("0", 100_001), "more than 100000 rules"),
+        (policy(&observing, 100), "more than 100000 rules"),
+        (policy(&format!(r#"{{"limits": {}}}"#, list("{}", 10_000)), 1), "more than 10000 rules"),
+        (format!(r#"{{"groups": {{"a": {}}}}}"#, list("0", 100_001)), "more than 100000 paths"),
+        (list("0", 1_000_000), "over 1000000 values"),
+    ] {
+        let error = text.parse::<Rules>().unwrap_err();
+        assert_says(&error, words);
+        assert_eq!(error.kind(), RuleErrorKind::TooLarge);
+    }
+    let toml = format!("resources = []\n#{}", " ".repeat(256 << 10));
+    assert_says(&Rules::parse(&toml, written_in(Format::Toml)).unwrap_err(), "256 KiB");
 }
 
 #[test]
@@ -199,4 +219,29 @@ fn aliases_may_expand_in_proportion_to_the_text() {
 fn a_space_that_only_looks_like_one_is_named() {
     let error = refused("resources:\n  - match:\u{a0}a\n    deny: [bot]\n");
     assert_says(&error, "line 2 has a no-break or full-width space");
+}
+
+#[test]
+fn marks_that_only_look_right_are_named() {
+    assert_says(&refused("{“flow”: []}"), "the line's `“` is not the ASCII mark");
+    assert_says(&refused(r#"{"flow": []，"system": []}"#), "`，`");
+    assert!(!refused("{ // 甲，乙\n flow").message().contains('，'));
+    assert_says(&refused("```yaml\nresources: []\n```"), "Markdown code fence");
+}
+
+#[test]
+fn toml_times_need_no_quotes() {
+    let toml = "time_zone = 'UTC'
+        [[resources]]
+        match = 'a'
+        [[resources.limits]]
+        rate = '1/s'
+        expires = 2099-01-31T18:00:00+08:00
+        schedule = { from = 10:00:00, to = 2099-01-01T11:00:00, scale = 2 }";
+    let yaml = one_limit(
+        "rate: 1/s, expires: '2099-01-31T18:00:00+08:00', \
+         schedule: { from: '10:00:00', to: '2099-01-01T11:00:00', scale: 2 }",
+    );
+    let read = Rules::parse(toml, written_in(Format::Toml));
+    assert_eq!(read.unwrap(), rules(&format!("time_zone: UTC\n{yaml}")));
 }

@@ -155,7 +155,9 @@ fn a_rule_that_cannot_work_refuses_the_document_by_its_java_field() {
         assert_eq!(found, (Some(&*format!("{kind}[0]")), Some("a"), Some(field)), "{error}");
     }
     let bad_regex = java("gatewayFlow", "count: 1, paramItem: { pattern: '(', matchStrategy: 2 }");
-    assert_says(&refused(&bad_regex), "not a regular expression");
+    assert_says(&refused(&bad_regex), "`paramItem.pattern`: `(` is not a regular expression");
+    let bad_regex = "flow: [{ resource: '(', regex: true, count: 1 }]";
+    assert_says(&refused(bad_regex), "flow[0] ((): `resource`: `(` is not a regular expression");
     assert_says(&refused("system: [{ qps: -1 }]"), "no rule sets any");
     assert_says(&refused("flow: []\nparamflows: []"), "did you mean `paramFlow`?");
 }

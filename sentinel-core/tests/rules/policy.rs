@@ -14,6 +14,7 @@ fn rates_read_as_people_type_them() {
         ("100/s", 100.0, 1000),
         ("100 / S", 100.0, 1000),
         ("100 per second", 100.0, 1000),
+        ("100 Per Second", 100.0, 1000),
         ("60/1 Minute", 60.0, 60_000),
         ("5/day", 5.0, 86_400_000),
         ("20/250ms", 20.0, 250),
@@ -45,12 +46,25 @@ fn numbers_and_keywords_may_be_quoted_or_in_any_case() {
 }
 
 #[test]
+fn a_name_may_be_all_digits() {
+    let long = "1".repeat(30);
+    for origins in ["42", "[7, web]", &long] {
+        let limit = one_limit(&format!("rate: 5/s, tiers: [{{ origin: {origins}, scale: 2 }}]"));
+        assert_eq!(
+            first_limit(&limit).tiers[0].origin.join(", "),
+            origins.trim_matches(['[', ']'])
+        );
+    }
+}
+
+#[test]
 fn a_limit_that_cannot_work_is_refused() {
     for (fields, words) in [
         ("rate: 100", "`rate`: `100` is not a rate"),
         ("rate: '1,000/s'", "ambiguous"),
         ("rate: 5/M", "ambiguous"),
         ("rate: 5/10", "needs a unit"),
+        ("rate: 5/秒", "`秒` is not a duration"),
         ("rate: NaN/s", "not a number"),
         ("rate: 5/0s", "`rate`: the time must be from 1ms"),
         ("rate: 5/11y", "to 10 years"),

@@ -50,6 +50,7 @@ impl<'de> Visitor<'de> for StopAt<'_> {
 
     visit_scalars!(visit_unit(), visit_bool(bool), visit_str(&str));
     visit_scalars!(visit_i64(i64), visit_u64(u64), visit_f64(f64));
+    visit_scalars!(visit_i128(i128), visit_u128(u128));
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         self.check()?;

@@ -7,12 +7,15 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visit
 use serde_json::map::{Entry, Map};
 use serde_json::{Number, Value};
 
-use crate::rules::bounds::{MAX_DEPTH, MAX_OBJECTS, MAX_VALUES};
+use crate::rules::bounds::{FIELDS_PER_MAP, MAX_DEPTH, MAX_MAPS, MAX_VALUES};
+
+/// The `toml` crate hands over a date or a time without quotes as a map with this one key.
+const TOML_TIME: &str = "$__toml_private_datetime";
 
 #[derive(Default)]
 pub(super) struct Budget {
     values: Cell<usize>,
-    objects: Cell<usize>,
+    maps: Cell<usize>,
     breach: OnceCell<String>,
 }
 
@@ -79,6 +82,14 @@ impl<'de> Visitor<'de> for Tree<'_> {
         Ok(value.into())
     }
 
+    fn visit_i128<E>(self, value: i128) -> Result<Value, E> {
+        Ok(value.to_string().into())
+    }
+
+    fn visit_u128<E>(self, value: u128) -> Result<Value, E> {
+        Ok(value.to_string().into())
+    }
+
     fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
         Ok(Number::from_f64(value).map_or_else(|| value.to_string().into(), Value::Number))
     }
@@ -97,9 +108,14 @@ impl<'de> Visitor<'de> for Tree<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        self.budget.spend(&self.budget.objects, MAX_OBJECTS, "maps")?;
         let mut fields = Map::new();
         while let Some(key) = access.next_key::<String>()? {
+            if key == TOML_TIME {
+                return access.next_value().map(Value::String);
+            }
+            if fields.len().is_multiple_of(FIELDS_PER_MAP) {
+                self.budget.spend(&self.budget.maps, MAX_MAPS, "maps")?;
+            }
             match fields.entry(key) {
                 Entry::Vacant(field) => field.insert(access.next_value_seed(self)?),
                 Entry::Occupied(field) => {

@@ -10,7 +10,7 @@ use super::JavaKind;
 use crate::rules::bounds::{MAX_COUNT, MAX_DURATION, check_text};
 use crate::rules::error::{ensure, invalid, nearest};
 use crate::rules::spelling::{Scalar, same_word};
-use crate::rules::{Regex, RuleError, Selector, Target};
+use crate::rules::{RuleError, Selector, Target};
 
 /// Fields that dashboards add, or that Java writes for kinds that make no use of them.
 const BOOKKEEPING: [&str; 10] = [
@@ -177,17 +177,10 @@ impl<'a> Fields<'a> {
         Ok(count as u64)
     }
 
-    /// Validation would find a mistake too, but would name the policy's field for it.
-    pub(super) fn regex(&self, field: &str) -> Result<Regex, RuleError> {
-        let regex: Regex = self.name(field)?.parse()?;
-        regex.syntax().map_err(|error| error.in_field(field))?;
-        Ok(regex)
-    }
-
     /// What `resource` and `regex` select.
     pub(super) fn target(&self) -> Result<Target, RuleError> {
         if self.flag("regex")? {
-            return self.regex("resource").map(Target::Regex);
+            return self.name("resource")?.parse().map(Target::Regex);
         }
         self.named_target()
     }

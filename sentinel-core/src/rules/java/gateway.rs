@@ -61,7 +61,7 @@ fn filter(item: Fields<'_>) -> Result<Option<ValueFilter>, RuleError> {
     Ok(Some(match item.code("matchStrategy", 0, &["exact", "prefix", "regex", "contains"])? {
         0 => ValueFilter::Equals(pattern),
         1 => ValueFilter::Prefix(pattern),
-        2 => ValueFilter::Regex(item.regex("pattern")?),
+        2 => ValueFilter::Regex(item.name("pattern")?.parse()?),
         _ => ValueFilter::Contains(pattern),
     }))
 }

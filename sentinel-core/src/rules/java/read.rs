@@ -9,7 +9,8 @@ use super::{JavaKind, degrade, flow, gateway, param, system};
 use crate::rules::bounds::check_rule_count;
 use crate::rules::error::{ensure, invalid, unknown};
 use crate::rules::{
-    Allow, Breaker, Limit, Place, Policy, ResourcePolicy, RuleError, SystemLimits, Target, Warning,
+    Allow, Breaker, Limit, Place, Policy, ResourcePolicy, RuleError, Rules, SystemLimits, Target,
+    Warning,
 };
 
 const POLICY_KEYS: [&str; 6] =
@@ -27,17 +28,27 @@ pub(in crate::rules) fn is_java(tree: &Value) -> bool {
     tree.is_array() || (is_bundle && !has_policy_key)
 }
 
-pub(in crate::rules) fn read(
-    tree: &Value,
-    kind: Option<JavaKind>,
-) -> Result<(Policy, Vec<Warning>), RuleError> {
-    let lists = lists(tree, kind)?;
+pub(in crate::rules) fn read(tree: Value, kind: Option<JavaKind>) -> Result<Rules, RuleError> {
+    let lists = lists(&tree, kind)?;
     check_rule_count(lists.iter().map(|(_, rules)| rules.len()).sum())?;
     let mut reader = Reader::default();
     for (kind, rules) in lists {
         reader.list(kind, rules)?;
     }
-    Ok((reader.policy, reader.warnings))
+    drop(tree);
+    let mut rules = Rules::new(reader.policy).map_err(under_javas_name)?;
+    rules.warnings.splice(..0, reader.warnings);
+    Ok(rules)
+}
+
+/// Expressions are left to validation, which bounds the work for all of them together.
+fn under_javas_name(mut error: RuleError) -> RuleError {
+    error.finding.field = error.finding.field.take().map(|field| match field.as_str() {
+        "regex" => "resource".into(),
+        "only" => "paramItem.pattern".into(),
+        _ => field,
+    });
+    error
 }
 
 fn lists(tree: &Value, kind: Option<JavaKind>) -> Result<Vec<(JavaKind, &[Value])>, RuleError> {

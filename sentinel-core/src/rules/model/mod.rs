@@ -152,6 +152,12 @@ impl ResourcePolicy {
         self.deny.as_deref().filter(|origins| !origins.is_empty())
     }
 
+    pub(super) fn count_rules(&self) -> usize {
+        let lists = [self.allowed(), self.denied()].into_iter().flatten().count();
+        let sections = self.limits().len() + self.breakers().len() + self.fallbacks().len();
+        lists + sections + self.observe.len()
+    }
+
     pub(super) fn limits(&self) -> &[Limit] {
         self.limits.as_deref().unwrap_or_default()
     }

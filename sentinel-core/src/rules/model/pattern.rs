@@ -44,8 +44,7 @@ impl Regex {
         self.compiled().as_ref().map(meta::Regex::memory_usage).map_err(Clone::clone)
     }
 
-    /// Parses the expression, which costs little beside compiling it.
-    pub(in crate::rules) fn syntax(&self) -> Result<Hir, RuleError> {
+    fn syntax(&self) -> Result<Hir, RuleError> {
         let text = &self.text;
         regex_syntax::parse(&from_java_dialect(text)).map_err(|error| {
             let cause: &dyn fmt::Display = match &error {

@@ -42,18 +42,24 @@ impl Rate {
     }
 }
 
+/// The count and the period, on either side of `/` or `per`.
+fn split(text: &str) -> Option<(&str, &str)> {
+    const PER: &str = " per ";
+    let at_per = || text.to_ascii_lowercase().find(PER);
+    text.split_once('/').or_else(|| at_per().map(|at| (&text[..at], &text[at + PER.len()..])))
+}
+
 impl FromStr for Rate {
     type Err = RuleError;
 
     fn from_str(text: &str) -> Result<Self, RuleError> {
-        let Some((count, period)) = text.split_once('/').or_else(|| text.split_once(" per "))
-        else {
+        let Some((count, period)) = split(text) else {
             return Err(invalid!(
                 "`{text}` is not a rate: give a count and a period, as in `100/s`"
             ));
         };
         let (count, period) = (units::number(count)?, period.trim());
-        let one = if period.starts_with(char::is_alphabetic) { "1" } else { "" };
+        let one = if period.starts_with(|c: char| c.is_ascii_alphabetic()) { "1" } else { "" };
         Ok(Self { count, period: units::duration(&format!("{one}{period}"))? })
     }
 }
@@ -75,7 +81,7 @@ impl FromStr for Amount {
     type Err = RuleError;
 
     fn from_str(text: &str) -> Result<Self, RuleError> {
-        if text.contains('/') || text.contains(" per ") {
+        if split(text).is_some() {
             text.parse().map(Self::Rate)
         } else {
             units::whole(text).map(Self::Count)

@@ -32,16 +32,18 @@ pub struct Tier {
     #[cfg_attr(feature = "schema", schemars(with = "schema::OneOrMany<Network>"))]
     pub ip: Vec<Network>,
     /// These applications.
-    #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
-    #[cfg_attr(feature = "schema", schemars(with = "schema::OneOrMany<String>"))]
+    #[serde(deserialize_with = "scalar::names", serialize_with = "one_or_many::serialize")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::OneOrMany<schema::Text>"))]
     pub origin: Vec<String>,
     /// Checked callers that have all of these attributes.
     #[serde(deserialize_with = "scalar::map", skip_serializing_if = "BTreeMap::is_empty")]
     #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, schema::Text>"))]
     pub attr: BTreeMap<String, String>,
     /// Calls from these regions.
-    #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
-    #[cfg_attr(feature = "schema", schemars(with = "schema::OneOrMany<String>"))]
+    #[serde(deserialize_with = "scalar::names", serialize_with = "one_or_many::serialize")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "schema::OneOrMany<schema::Text>"))]
     pub region: Vec<String>,
     /// Their rate.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -55,12 +55,7 @@ pub(super) fn policy(policy: &mut Policy) -> Result<Vec<Warning>, RuleError> {
 }
 
 pub(super) fn count_rules(policy: &Policy) -> usize {
-    let in_entries = policy.resources.iter().map(|entry| {
-        let lists = [entry.allowed(), entry.denied()].into_iter().flatten();
-        let sections = entry.limits().len() + entry.breakers().len() + entry.fallbacks().len();
-        lists.count() + entry.observe.len() + sections
-    });
-    in_entries.sum::<usize>()
+    policy.resources.iter().map(ResourcePolicy::count_rules).sum::<usize>()
         + policy.default_breaker.len()
         + usize::from(policy.system.is_some())
         + policy.groups.values().filter(|patterns| !patterns.is_empty()).count()
