@@ -14,7 +14,7 @@ pub(super) const MAX_DEPTH: usize = 32;
 pub(super) const MAX_RULES: usize = 100_000;
 /// With [`MAX_MAPS`], holds the tree of any document to about 200 MB.
 pub(super) const MAX_VALUES: usize = 1_000_000;
-pub(super) const MAX_MAPS: usize = 250_000;
+pub(super) const MAX_MAPS: usize = 220_000;
 /// A map takes memory by the B-tree node, and a node may be no fuller than this.
 pub(super) const FIELDS_PER_MAP: usize = 6;
 pub(super) const MAX_MAPS_PER_ENTRY: usize = 10_000;

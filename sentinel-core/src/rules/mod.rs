@@ -5,7 +5,6 @@ mod document;
 mod error;
 mod java;
 mod lint;
-mod lint_variants;
 mod model;
 mod overlap;
 #[cfg(feature = "schema")]
@@ -27,6 +26,7 @@ pub use self::schema::json_schema;
 
 /// For documents of other kinds, which get the formats, limits and messages of rules by reading
 /// a [`Document::tree`] with these.
+#[doc(hidden)]
 pub mod reader {
     pub use super::error::unknown;
     pub use super::spelling::Scalar;
@@ -108,9 +108,7 @@ impl Rules {
     /// # Ok::<(), sentinel_core::rules::RuleError>(())
     /// ```
     pub fn lint(&self) -> Vec<Warning> {
-        let mut found = lint::policy(&self.policy);
-        lint_variants::policy(&self.policy, crate::clock::wall(), &mut found);
-        found
+        lint::policy(&self.policy, crate::clock::wall())
     }
 
     /// The rules as a policy file. For JSON, serialize [`policy`](Self::policy).

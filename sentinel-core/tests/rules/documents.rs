@@ -167,7 +167,7 @@ fn documents_past_a_bound_are_refused() {
     let many_rules = format!(r#"{{"flow": [{}]}}"#, "{},".repeat(100_001));
     let long_name = format!(r#"{{"flow": [{{"resource": "{}", "count": 1}}]}}"#, "a".repeat(4097));
     let huge_regex = entry("regex: '(.{1000}){1000}', limits: []");
-    let (deep, many_maps) = ("[".repeat(100_000), format!("[{}]", r#"{"a":1},"#.repeat(250_001)));
+    let (deep, many_maps) = ("[".repeat(100_000), format!("[{}]", r#"{"a":1},"#.repeat(220_001)));
     let long = " ".repeat(MAX_DOCUMENT_BYTES + 1);
     for text in [long, deep, many_maps, many_rules, long_name, huge_regex] {
         let error = refused(&text);

@@ -145,6 +145,7 @@ fn an_entry_or_section_that_cannot_work_is_refused() {
         (entry("group: api, limits: []"), "`api` is not in `groups`"),
         ("resource: []".into(), "did you mean `resources`?"),
         ("groups: { api: [users] }".into(), "a path starts with `/`"),
+        ("regions: { from: 'header:a b' }".into(), "`regions.from`: `a b` cannot be"),
         ("system: {}".into(), "sets none of"),
         ("system: { cpu: 80 }".into(), "`cpu`: must be from 0 to 1"),
         ("system: { rate: 5/s, algorithm: pacing }".into(), "`algorithm`"),

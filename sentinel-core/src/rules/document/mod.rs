@@ -80,7 +80,7 @@ impl<'a> Document<'a> {
         }
         let guess = if content.starts_with(['{', '[']) { Format::Json } else { Format::Yaml };
         let format = format.unwrap_or(guess);
-        let text = if format == Format::Json { plain_json(text).into() } else { text.into() };
+        let text = if format == Format::Json { plain_json(text) } else { text.into() };
         Ok(Self { text, format })
     }
 

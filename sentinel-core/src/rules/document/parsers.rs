@@ -1,5 +1,7 @@
 //! Each format's parser, within our bounds and with its errors in our terms.
 
+use std::borrow::Cow;
+
 use serde::de::DeserializeSeed;
 
 use crate::rules::{RuleError, RuleErrorKind};
@@ -9,7 +11,7 @@ pub(super) fn syntax(message: impl Into<String>) -> RuleError {
 }
 
 /// Blanks comments and trailing commas, keeping every line where it is.
-pub(super) fn plain_json(text: &str) -> String {
+pub(super) fn plain_json(text: &str) -> Cow<'_, str> {
     let mut blanked = text.as_bytes().to_vec();
     if json_strip_comments::strip_slice(&mut blanked).is_err() {
         // It stopped after a stray slash, which it blanked. The parser is to report that line.
@@ -17,7 +19,10 @@ pub(super) fn plain_json(text: &str) -> String {
         blanked[stray.unwrap_or(0)] = b'/';
     }
     text.match_indices('\n').for_each(|(at, _)| blanked[at] = b'\n');
-    String::from_utf8_lossy(&blanked).into_owned()
+    if blanked == text.as_bytes() {
+        return text.into();
+    }
+    String::from_utf8_lossy(&blanked).into_owned().into()
 }
 
 /// The parsers append a position to their messages, and we keep it apart.

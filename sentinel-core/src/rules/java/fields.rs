@@ -186,7 +186,7 @@ impl<'a> Fields<'a> {
     }
 
     pub(super) fn named_target(&self) -> Result<Target, RuleError> {
-        let selector = Selector::java(&self.name("resource")?);
+        let selector = Selector::literal(&self.name("resource")?);
         selector.map(Target::Match).map_err(|error| error.in_field("resource"))
     }
 }

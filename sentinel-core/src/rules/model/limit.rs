@@ -181,6 +181,17 @@ pub enum Algorithm {
     JavaParamPacing,
 }
 
+impl Algorithm {
+    pub(in crate::rules) fn is_any_pacing(self) -> bool {
+        matches!(self, Self::Pacing | Self::JavaPacing | Self::JavaParamPacing)
+    }
+
+    /// Whether it is one of those of Java's hot-parameter and gateway rules.
+    pub(in crate::rules) fn is_java_param(self) -> bool {
+        matches!(self, Self::JavaParamBucket | Self::JavaParamPacing)
+    }
+}
+
 /// The callers that a limit applies to.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {

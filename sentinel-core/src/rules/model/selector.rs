@@ -88,8 +88,15 @@ impl Selector {
         &self.pieces
     }
 
-    /// Selects what Java calls `name`, where nothing is special but a leading `METHOD:`.
-    pub(in crate::rules) fn java(name: &str) -> Result<Self, RuleError> {
+    /// The names of a route's parameters: `id` and `rest` in `/users/{id}/{*rest}`.
+    #[doc(hidden)]
+    pub fn parameters(route: &str) -> impl Iterator<Item = &str> {
+        let names = route.split('{').skip(1).filter_map(|rest| rest.split([':', '}']).next());
+        names.map(|name| name.trim_start_matches('*'))
+    }
+
+    /// Selects the resource of this name. As in Java, nothing is special but a leading `METHOD:`.
+    pub fn literal(name: &str) -> Result<Self, RuleError> {
         let text = name.replace('\\', r"\\").replace('*', r"\*");
         match split_method(&text) {
             Some((_, false, _)) => text.replacen(' ', r"\ ", 1).parse(),

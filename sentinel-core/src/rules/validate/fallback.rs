@@ -1,6 +1,6 @@
 //! What makes an entry's fallbacks valid.
 
-use super::{Checked, MILLISECOND, duration, text};
+use super::{Checked, MILLISECOND, duration, is_token, text};
 use crate::rules::bounds::{MAX_CACHE_BYTES, MAX_FALLBACKS, MAX_FIXED_BODY_BYTES, MAX_HEADERS};
 use crate::rules::error::{ensure, invalid};
 use crate::rules::{Cached, Fallback, FixedResponse, Occasion, ResourcePolicy, Size, Target};
@@ -91,9 +91,7 @@ fn header_names<'a>(field: &str, names: impl ExactSizeIterator<Item = &'a String
     ensure!(names.len() <= MAX_HEADERS, field, "has more than {MAX_HEADERS} names");
     for name in names {
         text(field, Some(name))?;
-        let is_token =
-            |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
-        ensure!(name.bytes().all(is_token), field, "`{name}` is not a header's name");
+        ensure!(name.chars().all(is_token), field, "`{name}` is not a header's name");
         let is_framing = FRAMING.iter().any(|it| it.eq_ignore_ascii_case(name));
         ensure!(!is_framing, field, "`{name}` is the server's to set");
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Checked, MILLISECOND, Validator, count, duration, share, text, variants};
+use super::{Checked, MILLISECOND, Validator, count, duration, is_token, share, text, variants};
 use crate::rules::Algorithm::{
     self, JavaPacing, JavaParamBucket, JavaParamPacing, JavaWindow, Pacing, TokenBucket,
 };
@@ -55,11 +55,10 @@ impl Validator {
         variants::schedule(limit, policy)?;
         variants::rollout(limit.rollout())?;
 
-        let mut warn = |message: &str| {
-            self.warnings.push(Warning::new(&limit.place, name, "", message.into()));
-        };
         if limit.algorithm() == JavaWindow && limit.rate.is_some_and(|it| is_fraction(it.count)) {
-            warn("a count below 1 blocks every call, as in Java; pacing can admit that rate");
+            let message =
+                "a count below 1 blocks every call, as in Java; pacing can admit that rate";
+            self.warnings.push(Warning::new(&limit.place, name, "", message.into()));
         }
         Ok(())
     }
@@ -130,7 +129,7 @@ fn rate_limit(limit: &Limit, rate: Rate) -> Checked {
     duration("warm_up", limit.warm_up, MILLISECOND)?;
     let has_burst = matches!(algorithm, TokenBucket | JavaParamBucket);
     ensure!(has_burst || limit.burst.is_none(), "burst", "needs a bucket, not `{algorithm}`");
-    let queues = matches!(algorithm, Pacing | JavaPacing | JavaParamPacing);
+    let queues = algorithm.is_any_pacing();
     ensure!(queues || limit.max_wait.is_none(), "max_wait", "needs pacing, not `{algorithm}`");
     let needs = [
         ("step", limit.step.is_some(), Algorithm::SlidingWindow),
@@ -151,8 +150,7 @@ fn rate_limit(limit: &Limit, rate: Rate) -> Checked {
         ensure!(limit.ramp.is_none(), "warm_up", "does not go with `ramp`");
         ensure!(limit.key.is_empty(), "warm_up", "does not go with `key`; a `ramp` does");
         ensure!(rate.period == SECOND, "warm_up", "needs a rate per second");
-        let can_warm = !matches!(algorithm, JavaParamBucket | JavaParamPacing);
-        ensure!(can_warm, "warm_up", "does not go with `{algorithm}`");
+        ensure!(!algorithm.is_java_param(), "warm_up", "does not go with `{algorithm}`");
     }
     Ok(())
 }
@@ -208,20 +206,19 @@ fn key(limit: &Limit) -> Checked {
     }
     ensure!(parts.len() < 2 || limit.only.is_none(), "only", "needs a `key` of one part");
     ensure!((1..=MAX_KEYS).contains(&limit.max_keys()), "max_keys", "must be 1 to {MAX_KEYS}");
-    key_parts(parts)
+    key_parts("key", parts)
 }
 
-pub(super) fn key_parts(parts: &[KeySource]) -> Checked {
-    ensure!(parts.len() <= MAX_KEY_PARTS, "key", "has more than {MAX_KEY_PARTS} parts");
+pub(super) fn key_parts(field: &str, parts: &[KeySource]) -> Checked {
+    ensure!(parts.len() <= MAX_KEY_PARTS, field, "has more than {MAX_KEY_PARTS} parts");
     for (at, part) in parts.iter().enumerate() {
-        ensure!(!parts[..at].contains(part), "key", "names `{part}` twice");
-        key_part(part).map_err(|error| error.in_field("key"))?;
+        ensure!(!parts[..at].contains(part), field, "names `{part}` twice");
+        key_part(part).map_err(|error| error.in_field(field))?;
     }
     Ok(())
 }
 
 pub(in crate::rules) fn key_part(part: &KeySource) -> Checked {
-    let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
     let is_word = |c: char| c.is_alphanumeric() || "_-.".contains(c);
     let (name, fits) = match part {
         KeySource::Ip | KeySource::Host | KeySource::Origin | KeySource::Arg(_) => return Ok(()),

@@ -100,8 +100,7 @@ impl Validator {
             Target::Group(name) => self.group(name, &entry.place, policy)?,
         }
         let ResourcePolicy { allow, deny, limits, breaker, .. } = entry;
-        limit::key_parts(&entry.observe)
-            .map_err(|error| RuleError::new(error.kind(), error.message()).in_field("observe"))?;
+        limit::key_parts("observe", &entry.observe)?;
         if entry.observe.is_empty()
             && allow.is_none()
             && deny.is_none()
@@ -176,6 +175,11 @@ fn system(system: &SystemLimits) -> Checked {
     duration("latency", latency, Duration::ZERO)?;
     ensure!(load.is_none_or(|it| it.is_finite() && it >= 0.0), "load", "must not be negative");
     share("cpu", cpu)
+}
+
+/// Whether HTTP allows this in the name of a header or a cookie.
+fn is_token(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c)
 }
 
 fn text(field: &str, text: Option<&String>) -> Checked {

@@ -1,12 +1,13 @@
 //! What makes tiers, schedules, combined limits and roll-outs valid.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::limit::{key_parts, rate_with_burst};
 use super::{Checked, count, share, text};
 use crate::rules::bounds::{MAX_COUNT, MAX_MEMBERS, MAX_PERIODS, MAX_TIERS, check_text};
 use crate::rules::error::{ensure, invalid, unknown};
-use crate::rules::{Adjustment, Algorithm, Limit, Period, Policy, Rollout, Tier};
+use crate::rules::{Adjustment, Limit, Period, Policy, Rollout, Tier};
 
 /// Runs `check` on each item, and puts the item's place in front of an error's field.
 pub(super) fn each<T>(field: &str, items: &[T], mut check: impl FnMut(&T) -> Checked) -> Checked {
@@ -21,7 +22,7 @@ pub(super) fn rollout(Rollout { canary, .. }: Rollout<'_>) -> Checked {
     ensure!(canary.share.is_some(), "canary", "needs a `share`, such as `10%`");
     ensure!(!canary.key.is_empty(), "canary", "needs a `key` that tells users apart, such as `ip`");
     share("canary.share", canary.share)?;
-    key_parts(&canary.key).map_err(|error| error.in_field("canary"))
+    key_parts("canary.key", &canary.key)
 }
 
 /// The parent of `all` says whether and when, and its members say how many.
@@ -65,7 +66,7 @@ pub(super) fn combined(limit: &Limit) -> Checked {
 
 pub(super) fn tiers(limit: &Limit, policy: &Policy) -> Checked {
     ensure!(limit.tiers.len() <= MAX_TIERS, "tiers", "has more than {MAX_TIERS} tiers");
-    let mut labels = std::collections::HashSet::new();
+    let mut labels = HashSet::new();
     each("tiers", &limit.tiers, |tier| {
         callers(tier, policy)?;
         if !labels.insert(tier.label()) {
@@ -141,12 +142,8 @@ fn times(period: &Period) -> Checked {
 
 fn adjustment(change: Adjustment, limit: &Limit) -> Checked {
     let Adjustment { rate, concurrency, scale, exempt } = change;
-    if [rate.is_some(), concurrency.is_some(), scale.is_some(), exempt]
-        .iter()
-        .filter(|&&it| it)
-        .count()
-        > 1
-    {
+    let changes = [rate.is_some(), concurrency.is_some(), scale.is_some(), exempt];
+    if changes.iter().filter(|&&is_set| is_set).count() > 1 {
         return Err(invalid!("takes only one of `rate`, `concurrency`, `scale` and `exempt`"));
     }
     ensure!(rate.is_none() || limit.rate.is_some(), "rate", "needs a limit that has a `rate`");
@@ -183,7 +180,7 @@ pub(super) fn shared_parts(policy: &Policy) -> Checked {
         "regions",
         "needs `from` or `ranges`"
     );
-    key_parts(regions.from.as_slice()).map_err(|error| error.in_field("regions.from"))
+    key_parts("regions.from", regions.from.as_slice())
 }
 
 /// Limits whose state is not one plain count cannot be shared with a resource or a cluster.
@@ -200,8 +197,7 @@ pub(super) fn sharing(limit: &Limit) -> Checked {
     for (field, is_set) in [("schedule", !limit.schedule.is_empty()), ("dry_run", limit.dry_run)] {
         ensure!(!is_set || limit.cluster.is_none(), field, "does not go with `cluster`");
     }
-    let is_javas =
-        matches!(limit.algorithm(), Algorithm::JavaParamBucket | Algorithm::JavaParamPacing);
+    let is_javas = limit.algorithm().is_java_param();
     ensure!(limit.ramp.is_none() || !is_javas, "ramp", "does not go with `{}`", limit.algorithm());
     Ok(())
 }

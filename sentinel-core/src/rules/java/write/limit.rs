@@ -30,7 +30,7 @@ pub(super) fn write(limit: &Limit, resource: &Resource, out: &Output) -> Result<
     refuse_rollout(limit.rollout())?;
     // A gateway's concurrency rule reads as a plain limit, and goes back to where it came from.
     let is_gateway = resource.group
-        || matches!(limit.algorithm(), JavaParamBucket | JavaParamPacing)
+        || limit.algorithm().is_java_param()
         || limit.place.as_str().starts_with(JavaKind::GatewayFlow.bundle_key());
     let (kind, rule) = match limit.key.as_slice() {
         [] if !is_gateway => (JavaKind::Flow, flow(limit, resource, out)?),
@@ -52,7 +52,7 @@ pub(super) fn write(limit: &Limit, resource: &Resource, out: &Output) -> Result<
 }
 
 fn is_paced(limit: &Limit) -> bool {
-    matches!(limit.algorithm(), Pacing | JavaPacing | JavaParamPacing)
+    limit.algorithm().is_any_pacing()
 }
 
 fn flow(limit: &Limit, resource: &Resource, out: &Output) -> Result<Value, RuleError> {
@@ -137,8 +137,7 @@ fn add_limiter(
         Pacing | JavaPacing => "Java rounds the gap between calls to whole milliseconds",
         _ => "Java's bucket refills once a period, so up to twice the rate can pass within one",
     };
-    let is_javas = matches!(limit.algorithm(), JavaParamBucket | JavaParamPacing);
-    out.note_if(limit.rate.is_some() && !is_javas, note);
+    out.note_if(limit.rate.is_some() && !limit.algorithm().is_java_param(), note);
     rule["grade"] = json!(u8::from(limit.rate.is_some()));
     rule["count"] = json!(rate.count);
     rule["controlBehavior"] = json!(2 * u8::from(is_paced(limit)));
@@ -167,27 +166,23 @@ fn param(limit: &Limit, index: i32, resource: &Resource, out: &Output) -> Result
     let mut items = Vec::new();
     for (value, amount) in &limit.overrides {
         let field = &format!("overrides.{value}");
-        let count = int(
-            field,
-            match *amount {
-                Amount::Count(count) => count,
-                Amount::Rate(own) => {
-                    let fits = own.count.fract() == 0.0
-                        && limit.rate.is_some_and(|it| it.period == own.period);
-                    refuse_any(
-                        [(field, !fits)],
-                        "an exception but as a count in the rule's period",
-                    )?;
-                    own.count as u64
-                }
-            },
-        )?;
+        let count = exception_count(field, *amount, limit)?;
         let item = |class| json!({ "object": value, "classType": class, "count": count });
         items.extend(classes_of(value).map(item));
     }
     rule["paramFlowItemList"] = items.into();
     add_cluster(limit, &mut rule);
     Ok(rule)
+}
+
+fn exception_count(field: &str, amount: Amount, limit: &Limit) -> Result<i32, RuleError> {
+    let own = match amount {
+        Amount::Count(count) => return int(field, count),
+        Amount::Rate(own) => own,
+    };
+    let fits = own.count.fract() == 0.0 && limit.rate.is_some_and(|it| it.period == own.period);
+    refuse_any([(field, !fits)], "an exception but as a count in the rule's period")?;
+    int(field, own.count as u64)
 }
 
 /// Java tells 7, 7L and "7" apart, so a value gets an item for each usual type that prints as it.

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Limit, Network, Policy, ResourcePolicy, Tier, Warning};
+use super::MOST_COMPARED;
+use crate::rules::{Limit, Network, Policy, ResourcePolicy, Tier, Warning};
 
 /// From here on a `scale` is more likely a percentage that lacks its sign.
 const SUSPICIOUS_SCALE: f64 = 20.0;
-/// How many ranges each range is compared with, which keeps the work linear.
-const MOST_COMPARED: usize = 100;
 
 pub(super) fn policy(policy: &Policy, now: Duration, found: &mut Vec<Warning>) {
     for entry in &policy.resources {
@@ -19,17 +18,11 @@ pub(super) fn policy(policy: &Policy, now: Duration, found: &mut Vec<Warning>) {
             );
         }
     }
-    let breakers = policy.resources.iter().flat_map(ResourcePolicy::breakers);
-    for breaker in
-        breakers.chain(&policy.default_breaker).filter(|it| it.rollout().has_expired(now))
-    {
-        found.push(Warning::new(
-            &breaker.place,
-            breaker.name.as_deref(),
-            "expires",
-            "is past".into(),
-        ));
-    }
+    let own = policy.resources.iter().flat_map(ResourcePolicy::breakers);
+    let past = own.chain(&policy.default_breaker).filter(|it| it.rollout().has_expired(now));
+    found.extend(
+        past.map(|it| Warning::new(&it.place, it.name.as_deref(), "expires", "is past".into())),
+    );
 }
 
 fn doubts(limit: &Limit, policy: &Policy, now: Duration) -> Vec<(String, String)> {

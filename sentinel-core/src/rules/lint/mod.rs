@@ -1,5 +1,7 @@
 //! Finds valid rules that conflict or can never act.
 
+mod variants;
+
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
@@ -9,11 +11,11 @@ use super::{
     ResourcePolicy, Selector, Target, Warning, overlap,
 };
 
-/// How many of a resource's limits each rule is compared with, which keeps the work linear.
+/// How many others each limit or range is compared with, which keeps the work linear.
 const MOST_COMPARED: usize = 100;
 const MOST_TIES: usize = 100;
 
-pub(super) fn policy(policy: &Policy) -> Vec<Warning> {
+pub(super) fn policy(policy: &Policy, now: Duration) -> Vec<Warning> {
     let mut found = Vec::new();
     let mut by_target = HashMap::<_, Vec<_>>::new();
     for entry in &policy.resources {
@@ -26,6 +28,7 @@ pub(super) fn policy(policy: &Policy) -> Vec<Warning> {
     }
     tied_globs(policy, &mut found);
     idle_default_breaker(policy, &mut found);
+    variants::policy(policy, now, &mut found);
     found
 }
 
@@ -110,7 +113,7 @@ impl Resource<'_> {
         let Some(route) = selector.name() else { return };
         for part in &limit.key {
             if let KeySource::Path(name) = part
-                && !has_parameter(route, name)
+                && !Selector::parameters(route).any(|it| it == name)
             {
                 self.warn(&limit.place, "key", format!("the route has no parameter `{name}`"));
             }
@@ -160,11 +163,6 @@ fn doubt_about(selector: &Selector) -> Option<&'static str> {
     } else {
         None
     }
-}
-
-fn has_parameter(route: &str, name: &str) -> bool {
-    let parameters = route.split('{').skip(1).filter_map(|rest| rest.split([':', '}']).next());
-    parameters.map(|parameter| parameter.trim_start_matches('*')).any(|it| it == name)
 }
 
 /// Whether a limit counts all of its resource's calls together, and is always enforced.
