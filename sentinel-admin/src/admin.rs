@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fmt, thread};
 
 use parking_lot::{Mutex, MutexGuard};
@@ -186,9 +186,6 @@ impl Inner {
     fn sources(&self) -> Vec<Source> {
         let mut sources = BTreeMap::new();
         for status in self.settings.watches.iter().flat_map(|watch| watch.borrow().clone()) {
-            let last_success = status
-                .last_success
-                .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
             let source = Source {
                 name: status.source.clone(),
                 rules: status.rules,
@@ -196,7 +193,7 @@ impl Inner {
                 revision: status.revision,
                 edited: false,
                 from_snapshot: status.from_snapshot,
-                last_success_ms: last_success.map(millis),
+                last_success_ms: status.last_success.map(epoch_millis),
                 error: status.last_error.map(|error| error.to_string()),
             };
             sources.insert(status.source, source);
@@ -212,6 +209,10 @@ impl Inner {
 
 pub(crate) fn millis(time: Duration) -> u64 {
     time.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+pub(crate) fn epoch_millis(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, millis)
 }
 
 impl fmt::Debug for Admin {

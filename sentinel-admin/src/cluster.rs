@@ -1,12 +1,10 @@
 //! The status of a `sentinel-cluster` node.
 
-use std::time::UNIX_EPOCH;
-
 use sentinel_cluster::{Client, Mode, Status};
 use serde_json::{Value, json};
 
 use crate::Builder;
-use crate::admin::millis;
+use crate::admin::epoch_millis;
 
 impl Builder {
     /// Reports this node's place in its cluster, as the status `cluster` and the gauges
@@ -20,14 +18,12 @@ impl Builder {
 }
 
 fn describe(status: &Status) -> Value {
-    let fallback_since =
-        status.fallback_since.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     let counters = status.counters;
     json!({
         "mode": status.mode.as_str(),
         "leader": status.leader,
         "nodes": status.nodes,
-        "fallback_since_ms": fallback_since.map(millis),
+        "fallback_since_ms": status.fallback_since.map(epoch_millis),
         "error": status.last_error,
         "problems": status.problems,
         "requests": counters.requests,

@@ -48,7 +48,7 @@ pub use self::events::{Event, EventKind};
 #[cfg(feature = "heartbeat")]
 pub use self::heartbeat::{Dashboard, Heartbeat};
 pub use self::http::Server;
-pub use self::keys::HotKeys;
+pub use self::keys::{HotKeys, limit_for_value};
 
 #[cfg(all(doctest, feature = "heartbeat"))]
 #[doc = include_str!("../../docs/admin.md")]

@@ -16,10 +16,7 @@ use crate::Builder;
 pub(crate) fn java_rules(sentinel: &Sentinel, kind: JavaKind) -> Vec<Value> {
     let mut shown = Vec::new();
     for (_, rules) in editable(sentinel) {
-        parts::retain(&mut rules.policy().clone(), |part| {
-            shown.extend(to_java(part, kind));
-            true
-        });
+        parts::for_each(rules.policy(), |part| shown.extend(to_java(part, kind)));
     }
     shown
 }

@@ -2,6 +2,14 @@
 
 use sentinel_core::rules::{Policy, ResourcePolicy};
 
+/// Shows `visit` each rule as a policy of its own.
+pub(super) fn for_each(policy: &Policy, mut visit: impl FnMut(Policy)) {
+    retain(&mut policy.clone(), |part| {
+        visit(part);
+        true
+    });
+}
+
 /// Shows `keep` each rule as a policy of its own, and removes those that it refuses.
 pub(super) fn retain(policy: &mut Policy, mut keep: impl FnMut(Policy) -> bool) {
     let groups = policy.groups.keys().map(|name| (name.clone(), Vec::new()));

@@ -8,6 +8,8 @@ use sentinel_core::rules::{Format, JavaKind, Rules, Syntax};
 use sentinel_datasource::{ErrorKind, Refusal, Source};
 use tokio::sync::Mutex;
 
+use super::parts;
+
 /// A server may answer with the version before the last for a moment.
 const KNOWN_VERSIONS: usize = 3;
 
@@ -68,13 +70,10 @@ impl Store {
 /// Java's JSON drops the names of rules without a note.
 fn reads_as(text: &str, rules: &Rules) -> bool {
     let parts = |rules: &Rules| {
-        let mut parts = Vec::new();
-        super::parts::retain(&mut rules.policy().clone(), |part| {
-            parts.push(serde_json::to_string(&part).ok());
-            true
-        });
-        parts.sort_unstable();
-        parts
+        let mut texts = Vec::new();
+        parts::for_each(rules.policy(), |part| texts.push(serde_json::to_string(&part).ok()));
+        texts.sort_unstable();
+        texts
     };
     text.parse().is_ok_and(|read| parts(&read) == parts(rules))
 }

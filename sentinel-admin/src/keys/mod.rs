@@ -1,5 +1,6 @@
 //! The busiest values of each key.
 
+mod guard;
 mod hot;
 mod secrecy;
 mod summary;
@@ -13,8 +14,9 @@ use sentinel_core::KeySample;
 use sentinel_core::rules::KeySource;
 use smol_str::SmolStr;
 
+pub use self::guard::limit_for_value;
+pub(crate) use self::guard::{Guard, SOURCE as HOT_KEY_SOURCE};
 pub use self::hot::HotKeys;
-pub(crate) use self::hot::{Guard, SOURCE as HOT_KEY_SOURCE};
 pub(crate) use self::secrecy::Secrecy;
 use self::summary::{Summary, busiest};
 use crate::Builder;

@@ -19,8 +19,8 @@ pub(crate) struct Row {
     /// One resource, or all those that overflow.
     pub(super) members: Vec<Resource>,
     pub(crate) stats: Stats,
-    pub(crate) latencies: Latencies,
-    pub(crate) breakers: Vec<Breaker>,
+    latencies: Latencies,
+    breakers: Vec<Breaker>,
     rules: Vec<RuleRow>,
     /// The totals when the running second began.
     closed: (Stats, Latencies),
@@ -108,8 +108,8 @@ impl Row {
             };
             rule.blocked += reading.blocked;
             rule.would_block += reading.would_block;
-            add(&mut rule.canary, reading.canary);
-            add(&mut rule.control, reading.control);
+            rule.canary += cohort(reading.canary);
+            rule.control += cohort(reading.control);
         }
         let mut before = std::mem::take(&mut self.rules);
         for totals in rules {
@@ -162,10 +162,6 @@ impl Row {
         self.changed_ms >= since_ms || self.breakers.iter().any(|it| it.state.refuses())
     }
 
-    pub(crate) fn rules(&self) -> impl Iterator<Item = &Rule> {
-        self.rules.iter().map(|rule| &rule.totals)
-    }
-
     pub(super) fn report(&self) -> report::Resource {
         let stats = &self.stats;
         let blocked_by = Reason::ALL.into_iter().filter(|&reason| stats.blocked_by(reason) > 0);
@@ -182,7 +178,7 @@ impl Row {
             latency_us: micros(stats.total_latency),
             latency_buckets: buckets.map(|(middle, calls)| (micros(middle), calls)).collect(),
             recent_latency: percentiles(&self.latencies.since(&self.marks.0[0])),
-            rules: self.rules().cloned().collect(),
+            rules: self.rules.iter().map(|rule| rule.totals.clone()).collect(),
             breakers: self.breakers.clone(),
             keys: Vec::new(),
             seconds: Vec::new(),
@@ -231,10 +227,8 @@ fn is_same(a: &Rule, b: &Rule) -> bool {
     (&a.rule, &a.source, &a.reason) == (&b.rule, &b.source, &b.reason)
 }
 
-fn add(total: &mut Cohort, more: sentinel_core::Cohort) {
-    total.calls += more.calls;
-    total.failed += more.failed;
-    total.latency_us += micros(more.total_latency);
+fn cohort(side: sentinel_core::Cohort) -> Cohort {
+    Cohort { calls: side.calls, failed: side.failed, latency_us: micros(side.total_latency) }
 }
 
 fn percentiles(latencies: &Latencies) -> Option<Percentiles> {

@@ -33,8 +33,8 @@ impl Sources {
                 }
                 old => {
                     if old.as_ref().is_none_or(|old| old.rules != rules) {
-                        events
-                            .push(EventKind::Reload { source: source.clone(), rules: rules.len() });
+                        let (source, rules) = (source.clone(), rules.len());
+                        events.push(EventKind::Reload { source, rules });
                     }
                     Loaded {
                         secret: secrets(&rules, settings),

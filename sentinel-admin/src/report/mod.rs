@@ -5,6 +5,7 @@
 mod keys;
 
 use std::collections::BTreeMap;
+use std::ops::AddAssign;
 
 use sentinel_core::rules::{Force, Policy};
 use serde::{Deserialize, Serialize};
@@ -205,6 +206,14 @@ pub struct Cohort {
     pub latency_us: u64,
 }
 
+impl AddAssign for Cohort {
+    fn add_assign(&mut self, other: Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.failed = self.failed.saturating_add(other.failed);
+        self.latency_us = self.latency_us.saturating_add(other.latency_us);
+    }
+}
+
 /// One circuit breaker. Its times are right to a second.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -228,7 +237,7 @@ pub enum BreakerState {
     Closed,
     /// Calls are refused.
     Open,
-    /// Only probes pass, or a share of calls while it recovers.
+    /// Only probes pass.
     HalfOpen,
     /// An operator holds it open.
     ForcedOpen,
