@@ -25,11 +25,14 @@ mod point;
 mod rules;
 mod settings;
 mod store;
+mod timeline;
 
 pub use sentinel_admin::IpNet;
 
 pub use self::console::Console;
-pub use self::demo::Demo;
 pub use self::error::Error;
 pub use self::rules::Target;
 pub use self::settings::Settings;
+// For the `sentinel` command.
+#[doc(hidden)]
+pub use self::{demo::Demo, timeline::Timeline};

@@ -41,6 +41,11 @@ function poller(signal, banner) {
   };
 }
 
+function pageFor({ app, name }) {
+  if (!app) return name === "account" ? account : apps;
+  return Object.hasOwn(APP_PAGES, name) ? APP_PAGES[name] : overview;
+}
+
 function open() {
   leaving.abort();
   leaving = new AbortController();
@@ -49,16 +54,9 @@ function open() {
   const { app, page: name, values } = current();
   const banner = h(".stack", { role: "alert" });
   const page = { app, name, values, api: app ? apiOf(app) : api, live: poller(leaving.signal, banner) };
-  const show = app
-    ? Object.hasOwn(APP_PAGES, name)
-      ? APP_PAGES[name]
-      : overview
-    : name === "account"
-      ? account
-      : apps;
   document.title = [values.name, app, "Sentinel"].filter(Boolean).join(" · ");
   root.className = session.user.role;
-  fill(root, topBar(page), h("main", banner, show(page)));
+  fill(root, topBar(page), h("main", banner, pageFor(page)(page)));
   scrollTo(0, 0);
 }
 

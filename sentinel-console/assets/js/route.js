@@ -7,6 +7,9 @@ export function href(app, page = "overview", values = {}) {
   return `#/apps/${encodeURIComponent(app)}/${page}${search && `?${search}`}`;
 }
 
+/** The rules page, open at the entry for this name and no other. */
+export const rulesHref = (app, name) => href(app, "rules", { entry: name.replace(/[\\*]/g, "\\$&") });
+
 export function current() {
   const url = new URL(location.hash.slice(1) || "/", location.origin);
   const [, first, app, page] = url.pathname.split("/");

@@ -47,7 +47,7 @@ export const rateTiles = (now) => [
   tile("P99", millis(now.p99_ms)),
 ];
 
-const BREAKER_TONES = { closed: "good", forced_closed: "warn", half_open: "warn" };
+const BREAKER_TONES = { closed: "good", forced_closed: "warn", half_open: "warn", recovering: "warn" };
 export const breakerBadge = (state) => state && badge(BREAKER_TONES[state] ?? "bad", state.replace("_", " "));
 
 export function diff(text) {

@@ -58,8 +58,7 @@ fn furnish(Console(console): &Console) -> Result {
     if current.number > 0 {
         return Ok(());
     }
-    let text = include_str!("rules.yaml");
-    let change = Change { author: FIRST_USER, message: "Protect the shop", text, goal: None };
+    let change = Change::new(FIRST_USER, "Protect the shop", include_str!("rules.yaml"));
     current.publish(console, APP, &change)?;
     console.store.import_apis(APP, &openapi::read(include_str!("openapi.yaml"))?.0)?;
     for rule in [
@@ -67,9 +66,8 @@ fn furnish(Console(console): &Console) -> Result {
         json!({ "resource": "*", "metric": "error_percent", "threshold": 10 }),
         json!({ "resource": "/search", "metric": "calls" }),
     ] {
-        console
-            .store
-            .add_alert_rule(APP, &serde_json::from_value(rule).map_err(Error::internal)?)?;
+        let rule = serde_json::from_value(rule).map_err(Error::internal)?;
+        console.store.add_alert_rule(APP, &rule)?;
     }
     Ok(())
 }

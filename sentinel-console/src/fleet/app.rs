@@ -74,14 +74,10 @@ impl App {
 
     /// For each resource that has a breaker, the gravest state on any node.
     pub(crate) fn breakers(&self, now_ms: i64) -> BTreeMap<&str, BreakerState> {
-        use BreakerState::{Closed, ForcedClosed, ForcedOpen, HalfOpen, Open};
-        let gravity = |state| {
-            [Closed, ForcedClosed, HalfOpen, Open, ForcedOpen].iter().position(|&it| it == state)
-        };
-        let mut states = BTreeMap::new();
+        let mut states = BTreeMap::<_, BreakerState>::new();
         for resource in self.all_reports(now_ms) {
             for breaker in &resource.breakers {
-                let state = states.entry(resource.name.as_str()).or_insert(Closed);
+                let state = states.entry(resource.name.as_str()).or_default();
                 *state = std::cmp::max_by_key(*state, breaker.state, |&it| gravity(it));
             }
         }
@@ -128,8 +124,8 @@ impl App {
                 (sum.resource, sum.rule) = (resource.name.clone(), rule.rule.clone());
                 sum.blocked = sum.blocked.saturating_add(rule.blocked);
                 sum.would_block = sum.would_block.saturating_add(rule.would_block);
-                add(&mut sum.canary, rule.canary);
-                add(&mut sum.control, rule.control);
+                sum.canary += rule.canary;
+                sum.control += rule.control;
             }
         }
         let mut totals = Vec::from_iter(totals.into_values());
@@ -139,8 +135,13 @@ impl App {
     }
 }
 
-fn add(sum: &mut Cohort, part: Cohort) {
-    sum.calls = sum.calls.saturating_add(part.calls);
-    sum.failed = sum.failed.saturating_add(part.failed);
-    sum.latency_us = sum.latency_us.saturating_add(part.latency_us);
+fn gravity(state: BreakerState) -> u8 {
+    match state {
+        BreakerState::Closed => 0,
+        BreakerState::ForcedClosed => 1,
+        BreakerState::Recovering => 2,
+        BreakerState::HalfOpen => 3,
+        BreakerState::Open => 4,
+        BreakerState::ForcedOpen => 5,
+    }
 }

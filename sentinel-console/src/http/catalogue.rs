@@ -78,14 +78,16 @@ pub(super) async fn import(
     answer(&console, move |console| {
         let current = Current::of(console, &app)?;
         let (apis, entries) = openapi::read(&document)?;
-        let (mut text, policies) = (text.unwrap_or_else(|| current.editable().into()), entries.len());
+        let (mut text, policies) =
+            (text.unwrap_or_else(|| current.editable().into()), entries.len());
         if policies > 0 {
             let mut policy = rules::parse(&text)?;
             edit::replace(&mut policy, entries);
             text = rules::spell(policy)?;
         }
         console.store.import_apis(&app, &apis)?;
-        Ok(json!({ "operations": apis.len(), "policies": policies, "text": text, "base": current.number }))
+        let (operations, base) = (apis.len(), current.number);
+        Ok(json!({ "operations": operations, "policies": policies, "text": text, "base": base }))
     })
     .await
 }

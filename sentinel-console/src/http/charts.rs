@@ -83,7 +83,9 @@ pub(super) async fn traffic(
         let mut versions = console.store.versions(&app, i64::MAX, 20)?;
         versions.retain(|version| version.time_ms >= axis.span.start * 1000);
         let (start_ms, step_ms) = (axis.span.start * 1000, axis.step_s * 1000);
-        Ok(json!({ "start_ms": start_ms, "step_ms": step_ms, "points": points, "versions": versions }))
+        Ok(json!({
+            "start_ms": start_ms, "step_ms": step_ms, "points": points, "versions": versions,
+        }))
     })
     .await
 }

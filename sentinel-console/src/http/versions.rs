@@ -61,7 +61,7 @@ pub(super) async fn publish(
 ) -> Result<Response> {
     answer(&console, move |console| {
         let current = Current::expecting(console, &app, base)?.without_canary()?;
-        let change = Change { author: &author, message: &message, text: &text, goal: None };
+        let change = Change::new(&author, &message, &text);
         let Some(canary) = canary else { return current.publish(console, &app, &change) };
         let (stable, goal) = (rules::parse(&current.text)?, rules::parse(&text)?);
         let trial = rules::spell(canary::trial(&stable, &goal, &canary, base + 1)?)?;
@@ -87,12 +87,11 @@ pub(super) async fn roll_back(
         let (current, old) =
             (Current::expecting(console, &app, base)?, Current::at(console, &app, to)?);
         require(old.goal.is_none(), "that version was a canary; pick the one before or after it")?;
-        let message = if to == 0 {
-            "Roll back to no rules".into()
-        } else {
-            format!("Roll back to version {to}")
+        let message = match to {
+            0 => "Roll back to no rules".into(),
+            _ => format!("Roll back to version {to}"),
         };
-        let change = Change { author: &author, message: &message, text: &old.text, goal: None };
+        let change = Change::new(&author, &message, &old.text);
         current.publish(console, &app, &change)
     })
     .await
@@ -142,11 +141,7 @@ pub(super) async fn end_canary(
             Verdict::Abort => ("Abort", Current::at(console, &app, base - 1)?.text),
         };
         let message = format!("{verb} the canary of version {base}");
-        current.publish(
-            console,
-            &app,
-            &Change { author: &author, message: &message, text: &text, goal: None },
-        )
+        current.publish(console, &app, &Change::new(&author, &message, &text))
     })
     .await
 }
@@ -186,11 +181,7 @@ pub(super) async fn limit_key(
         let message =
             format!("Limit {label:.100} on {resource:.200} to {per_second}/s for {minutes} min");
         let text = rules::spell(policy)?;
-        current.publish(
-            console,
-            &app,
-            &Change { author: &author, message: &message, text: &text, goal: None },
-        )
+        current.publish(console, &app, &Change::new(&author, &message, &text))
     })
     .await
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
-use sentinel_core::rules::{KeySource, Policy, ResourcePolicy, reader};
+use sentinel_admin::limit_for_value;
+use sentinel_core::rules::{KeySource, Limit, Policy, ResourcePolicy, Selector, Target, reader};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -11,9 +12,9 @@ use super::Coverage;
 use super::coverage::selector;
 use crate::error::{Error, Result, require};
 
-/// A `match` for this name and no other.
+/// A `match` for this API and no other. A method in front of its route stays one.
 pub(crate) fn literal(name: &str) -> String {
-    name.replace('*', r"\*")
+    name.replace('\\', r"\\").replace('*', r"\*")
 }
 
 /// Puts entries in the place of those with the same targets.
@@ -33,28 +34,22 @@ pub(crate) struct KeyLimit<'a> {
 
 impl KeyLimit<'_> {
     pub(crate) fn add_to(&self, policy: &mut Policy) -> Result {
-        let rate = format!("{}/s", self.per_second);
-        let mut limit = match self.key {
-            [_] => json!({ "rate": rate, "only": { "equals": self.value } }),
-            // `only` takes a key of one part.
-            _ => json!({ "rate": "1000000000/s", "overrides": { self.value: rate } }),
-        };
-        limit["key"] = json!(self.key);
-        limit["missing_key"] = json!("pass");
-        limit["expires"] =
-            json!(humantime::format_rfc3339_seconds(UNIX_EPOCH + self.until).to_string());
+        let Self { resource, key, value, per_second, until } = *self;
+        let limit = limit_for_value(key, value.into(), per_second)
+            .ok_or(Error::invalid("the value is too long for a rule to single it out"))?;
+        let expires = Some((UNIX_EPOCH + Duration::from_secs(until.as_secs())).into());
 
         // A `match` would replace a glob's limits and lose to a method's. An expression applies on top.
+        let own = Selector::literal(resource)?;
         let is_rival = |entry: &ResourcePolicy| {
-            entry.limits.is_some()
-                && selector(entry).is_some_and(|it| it.as_str() != literal(self.resource))
+            entry.limits.is_some() && selector(entry).is_some_and(|it| *it != own)
         };
-        let entry = if Coverage::of_some(policy, is_rival).entries(self.resource).next().is_some() {
-            json!({ "regex": regex_syntax::escape(self.resource), "limits": [limit] })
-        } else {
-            json!({ "match": literal(self.resource), "limits": [limit] })
+        let target = match Coverage::of_some(policy, is_rival).entries(resource).next() {
+            Some(_) => Target::Regex(regex_syntax::escape(resource).parse()?),
+            None => Target::Match(own),
         };
-        policy.resources.push(reader::read(&entry)?);
+        let limits = Some(vec![Limit { expires, ..limit }]);
+        policy.resources.push(ResourcePolicy { limits, ..ResourcePolicy::new(target) });
         Ok(())
     }
 }
@@ -134,9 +129,9 @@ impl Renamer<'_> {
             |old: &str| old == name || (kind == "header" && old.eq_ignore_ascii_case(name));
         let asked = self.renames.iter().find(|(old, _)| is_named(old)).map(|(_, new)| new.as_str());
         let new = if kind == "path" {
-            let own = parameters(self.api);
+            let own = Vec::from_iter(Selector::parameters(self.api));
             let by_name = asked.into_iter().chain([name]).find(|it| own.contains(it));
-            let place = parameters(self.from).iter().position(|&it| it == name);
+            let place = Selector::parameters(self.from).position(|it| it == name);
             by_name.or_else(|| own.get(place?).copied())
         } else {
             asked.or(Some(name))
@@ -148,9 +143,4 @@ impl Renamer<'_> {
         }
         new.unwrap_or(name).into()
     }
-}
-
-fn parameters(route: &str) -> Vec<&str> {
-    let names = route.split('{').skip(1).filter_map(|rest| rest.split(['}', ':']).next());
-    names.map(|name| name.trim_start_matches('*')).collect()
 }

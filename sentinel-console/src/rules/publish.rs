@@ -24,6 +24,13 @@ pub(crate) struct Change<'a> {
     pub(crate) goal: Option<&'a str>,
 }
 
+impl<'a> Change<'a> {
+    /// One for all callers.
+    pub(crate) fn new(author: &'a str, message: &'a str, text: &'a str) -> Self {
+        Self { author, message, text, goal: None }
+    }
+}
+
 impl Current {
     pub(crate) fn of(console: &Parts, app: &str) -> Result<Self> {
         console.fleet.app(app)?;

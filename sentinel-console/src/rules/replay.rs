@@ -1,11 +1,11 @@
 //! Turns counts back into calls, and puts them to the real engine on a clock of its own.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use sentinel_core::rules::{KeySource, Rules};
-use sentinel_core::{Admission, Entry, ManualClock, Outcome, Request, Sentinel, SystemUsage};
+use sentinel_core::{Outcome, Request};
 
+use crate::Timeline;
 use crate::fleet::TopKeys;
 use crate::point::Point;
 
@@ -54,37 +54,23 @@ pub(super) fn calls(recordings: &[Recording], step_s: i64, nodes: usize) -> Vec<
 
 /// How many of each recording's calls the rules refuse.
 pub(super) fn blocked(rules: Rules, recordings: &[Recording], calls: &[Call]) -> Vec<u64> {
-    let clock = ManualClock::at(calls.first().map_or(Duration::ZERO, |call| call.time));
-    // The console's own CPU says nothing about the app's.
-    let engine =
-        Sentinel::builder().clock(clock.clone()).system_usage(SystemUsage::default).build();
-    engine.load(rules);
-    let resources: Vec<_> = recordings.iter().map(|it| engine.resource(&it.name)).collect();
+    let mut timeline = Timeline::starting_at(calls.first().map_or(Duration::ZERO, |it| it.time));
+    timeline.engine().load(rules);
+    let resources =
+        Vec::from_iter(recordings.iter().map(|it| timeline.engine().resource(&it.name)));
     let mut blocked = vec![0; recordings.len()];
-    let mut running = BTreeMap::<(Duration, usize), (Entry, Outcome)>::new();
     for (nth, call) in calls.iter().enumerate() {
-        for ((end, _), (mut entry, outcome)) in running.extract_if(..(call.time, nth), |_, _| true)
-        {
-            clock.set(end);
-            entry.record(outcome);
-        }
-        clock.set(call.time);
+        timeline.run_until(call.time);
         let recording = &recordings[call.recording];
         let mut prepared = resources[call.recording].prepare();
         if recording.name.starts_with('/') {
             prepared = prepared.route(&recording.name).inbound();
         }
-        let (wait, entry) =
-            match prepared.admit_request(&Replayed { recording, nth, draw: call.draw }) {
-                Ok(Admission::Now(entry)) => (Duration::ZERO, entry),
-                Ok(Admission::Queued(queued)) => (queued.wait(), queued.start()),
-                Err(_) => {
-                    blocked[call.recording] += 1;
-                    continue;
-                }
-            };
         let outcome = if call.fails { Outcome::Failure } else { Outcome::Success };
-        running.insert((call.time + wait + call.lasts, nth), (entry, outcome));
+        match prepared.admit_request(&Replayed { recording, nth, draw: call.draw }) {
+            Ok(admission) => _ = timeline.start(admission, call.lasts, outcome),
+            Err(_) => blocked[call.recording] += 1,
+        }
     }
     blocked
 }

@@ -6,7 +6,26 @@ use sentinel_core::Context;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use crate::rig::{Rig, START, column, serve};
+use crate::rig::{Rig, START, column, serve, shown_in_manual};
+
+async fn rig_with_webhook() -> (Rig, mpsc::UnboundedReceiver<Value>) {
+    let (sender, posted) = mpsc::unbounded_channel();
+    let hook = post(async move |Json(alert): Json<Value>| sender.send(alert).unwrap());
+    let hook = serve(Router::new().route("/", hook)).await;
+    let rig = Rig::with(1, |it| it.webhook = Some(format!("http://{hook}/"))).await;
+    (rig, posted)
+}
+
+/// The value with its numbers and texts blanked, and only the first item of each list.
+fn shape(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => fields.iter().map(|(name, it)| (name, shape(it))).collect(),
+        Value::Array(items) => json!([shape(&items[0])]),
+        Value::Number(number) => json!(if number.is_f64() { "fraction" } else { "whole" }),
+        Value::String(_) => json!("text"),
+        other => other.clone(),
+    }
+}
 
 async fn sent(rig: &Rig, field: &str) -> Value {
     column(&rig.get("~/alerts").await["alerts"], field)
@@ -14,10 +33,7 @@ async fn sent(rig: &Rig, field: &str) -> Value {
 
 #[tokio::test]
 async fn an_alert_is_sent_once_in_5_minutes_and_escalates_at_its_third_trigger() {
-    let (sender, mut posted) = mpsc::unbounded_channel();
-    let hook = post(async move |Json(alert): Json<Value>| sender.send(alert).unwrap());
-    let hook = serve(Router::new().route("/", hook)).await;
-    let rig = Rig::with(1, |it| it.webhook = Some(format!("http://{hook}/"))).await;
+    let (rig, mut posted) = rig_with_webhook().await;
     rig.ok("POST ~/alert-rules", json!({ "resource": "d*", "metric": "calls", "threshold": 2 }))
         .await;
 
@@ -61,7 +77,7 @@ async fn a_learned_threshold_follows_the_schedule() {
 
 #[tokio::test]
 async fn an_alert_names_the_downstream_resource_that_slowed() {
-    let rig = Rig::new(1).await;
+    let (rig, mut posted) = rig_with_webhook().await;
     rig.ok(
         "POST ~/alert-rules",
         json!({ "resource": "/pay", "metric": "p99_ms", "threshold": 100 }),
@@ -84,4 +100,7 @@ async fn an_alert_names_the_downstream_resource_that_slowed() {
     let related = sent(&rig, "related").await[0].clone();
     assert_eq!(column(&related, "resource"), json!(["bank", "unrelated"]));
     assert_eq!(column(&related, "downstream"), json!([true, false]));
+
+    let shown = serde_json::from_str(shown_in_manual("json")).unwrap();
+    assert_eq!(shape(&posted.recv().await.unwrap()), shape(&shown));
 }

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, column};
+use crate::rig::{Rig, column, shown_in_manual};
 
 const OPENAPI: &str = "\u{feff}openapi: 3.0.3\r
 servers: [{ url: 'https://{host}/{base}/', variables: { base: { default: v1 } } }]\r
@@ -61,4 +61,15 @@ async fn copying_to_a_tag_renames_variables() {
         let entries = entries(&rig, &answer["text"]).await;
         assert_eq!(json!([1, 2].map(|at| &entries[at]["limits"][0]["key"])), json!(keys));
     }
+}
+
+#[tokio::test]
+async fn the_manuals_operation_is_imported() {
+    let rig = Rig::new(1).await;
+    let document = format!("openapi: 3.1.0{}", shown_in_manual("yml"));
+    let text = rig.ok("POST ~/openapi", json!({ "document": document })).await["text"].clone();
+    let limits = json!([{ "rate": "5/s", "key": "path:orderId" }]);
+    let entry = json!({ "match": "GET /orders/{orderId}", "limits": limits });
+    assert_eq!(entries(&rig, &text).await, json!([entry]));
+    assert_eq!(column(&rig.get("~/apis").await, "tags"), json!([["by-id"]]));
 }

@@ -54,3 +54,13 @@ async fn a_keyed_limit_meets_the_keys_that_were_seen() {
             .await;
     assert!((560..=640).contains(&blocked(&affected)), "{affected}");
 }
+
+#[tokio::test]
+async fn calls_that_outlast_a_drafts_timeout_open_its_breaker() {
+    let rig = Rig::new(1).await;
+    rig.traffic(10, |rig| _ = rig.calls(0, "db", 1, 500)).await;
+    let breaker = "error_count: 2, min_calls: 1, timeout: 100ms, open_for: 1m";
+    let text = format!("resources: [{{ match: db, breaker: {{ {breaker} }} }}]");
+    let affected = &rig.ok("POST ~/preview", json!({ "text": text })).await["affected"][0];
+    assert_eq!([&affected["calls"], &affected["blocked_after"]], [10, 7]);
+}

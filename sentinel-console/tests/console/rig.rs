@@ -182,6 +182,12 @@ pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// The first block in this language on the manual's page.
+pub(crate) fn shown_in_manual(language: &str) -> &'static str {
+    let page = include_str!("../../../docs/console.md");
+    page.split_once(&format!("```{language}")).unwrap().1.split_once("```").unwrap().0
+}
+
 /// One field of each item of a list.
 pub(crate) fn column(list: &Value, field: &str) -> Value {
     list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()

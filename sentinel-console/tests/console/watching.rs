@@ -102,6 +102,30 @@ async fn an_open_breaker_shows() {
 }
 
 #[tokio::test]
+async fn a_recovering_breaker_shows() {
+    let rig = Rig::new(1).await;
+    let breaker = "error_count: 0, min_calls: 1, open_for: 1s, recovery: { for: 1m }";
+    rig.publish(&format!("resources: [{{ match: db, breaker: {{ {breaker} }} }}]")).await;
+    rig.sync(0).await;
+    rig.nodes[0].sentinel.resource("db").try_enter().unwrap().fail();
+    rig.traffic(4, |rig| _ = rig.calls(0, "db", 1, 0)).await;
+    assert_eq!(rig.get("~/resource?name=db").await["breaker"], "recovering");
+}
+
+#[tokio::test]
+async fn a_top_key_is_limited_however_long_it_is_and_whatever_its_resource_is_called() {
+    let (rig, name, token) = (Rig::new(1).await, "GET /a", "x".repeat(400));
+    rig.publish("resources: [{ match: '*', observe: 'arg:0' }]").await;
+    rig.sync(0).await;
+    rig.traffic(3, |rig| _ = rig.calls_by(name, &token, 20)).await;
+    let label = &rig.get("~/resource?name=GET%20/a").await["keys"][0]["top"][0]["label"];
+    let asked = json!({ "resource": name, "key": ["arg:0"], "label": label, "per_second": 2 });
+    rig.ok("POST ~/limit-key", asked).await;
+    rig.sync(0).await;
+    assert_eq!([rig.calls_by(name, &token, 20), rig.calls_by(name, "other", 20)], [2, 20]);
+}
+
+#[tokio::test]
 async fn limiting_a_top_key_spares_the_others_and_keeps_a_wider_limit() {
     let rig = Rig::new(1).await;
     rig.publish("resources: [{ match: '*', limits: [{ rate: 30/s }], observe: 'arg:0' }]").await;

@@ -93,12 +93,12 @@ export function builder(changed) {
         }),
       );
     }
-    const onclick = () => (
-      graph.remove(node, nodes),
-      render(),
-      isLoose || changed(),
-      palette.querySelector("button").focus()
-    );
+    function onclick() {
+      graph.remove(node, nodes);
+      render();
+      if (!isLoose) changed();
+      palette.querySelector("button").focus();
+    }
     const others = kind.section
       ? Object.keys(values).filter(
           (name) => name !== "max_wait" && !kind.fields.some((it) => it.name === name),

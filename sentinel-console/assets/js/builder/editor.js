@@ -52,10 +52,8 @@ export function editor({ entry: wanted, changed, copy }) {
     // The builder would overwrite text that it could not read.
     middle.inert = entries.parentElement.inert = !checked.policy;
     if (checked.policy) {
-      const [at, target] = [
-        policy.resources.indexOf(graph?.entry),
-        wanted ?? (graph && targetOf(graph.entry)),
-      ];
+      const at = policy.resources.indexOf(graph?.entry);
+      const target = wanted ?? (graph && targetOf(graph.entry));
       policy = checked.policy;
       const same = [policy.resources[at], ...policy.resources].find((it) => it && targetOf(it) === target);
       wanted ? pick(wanted) : select(same ?? policy.resources[at] ?? policy.resources[0]);

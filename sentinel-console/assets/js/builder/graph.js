@@ -26,10 +26,8 @@ export class Graph {
     const { fallback } = this.entry;
     if (fallback?.cached?.constructor === Object) return { kind: CACHED, values: fallback.cached };
     if (!fallback) return { kind: REJECT, values: {} };
-    return {
-      kind: fallback.backup || fallback.handler || fallback.response ? OTHER_FALLBACK : MESSAGE,
-      values: fallback,
-    };
+    const isOther = Array.isArray(fallback) || fallback.backup || fallback.handler || fallback.response;
+    return { kind: isOther ? OTHER_FALLBACK : MESSAGE, values: fallback };
   }
 
   /** Each condition has the `action` that it is wired to, if any. */
@@ -72,8 +70,11 @@ export class Graph {
   }
 
   #refuseWith({ kind, values }) {
-    if (kind === REJECT) delete this.entry.fallback;
-    else this.entry.fallback = kind === CACHED ? { ...this.entry.fallback, cached: values } : { ...values };
+    const { entry } = this;
+    // Cached copies go in front of the other answers, unless those are a list of fallbacks.
+    const others = Array.isArray(entry.fallback) ? {} : entry.fallback;
+    if (kind === REJECT) delete entry.fallback;
+    else entry.fallback = kind === CACHED ? { ...others, cached: values } : { ...values };
   }
 
   /** The conditions that were wired to a removed action stay, loose. `node` is from `nodes`. */

@@ -3,7 +3,7 @@
 import { h, patch } from "../dom.js";
 import { loadDraft, saveDraft } from "../draft.js";
 import { counted } from "../format.js";
-import { href } from "../route.js";
+import { href, rulesHref } from "../route.js";
 import { badge, card, dialog, empty, field, form, pager, resourceLink, table, toast } from "../widgets.js";
 
 const PAGE = 50;
@@ -67,7 +67,7 @@ export function apis(page) {
 
   const tag = (name) =>
     h("button.badge", { "data-key": name, onclick: () => ((search.value = name), show(0)) }, name);
-  const entry = (target, text = target) => h("a", { href: href(app, "rules", { entry: target }) }, text);
+  const entry = (target) => h("a", { href: href(app, "rules", { entry: target }) }, target);
   const columns = [
     ["API", (it) => resourceLink(app, it.resource, it.name)],
     ["Summary", (it) => h("span.muted", it.summary)],
@@ -82,7 +82,7 @@ export function apis(page) {
       (it) =>
         h(
           ".row.edits",
-          !it.rules.length && entry(it.name.replaceAll("*", "\\*"), "Add a rule"),
+          !it.rules.length && h("a", { href: rulesHref(app, it.name) }, "Add a rule"),
           h(
             "button",
             { "data-key": JSON.stringify([it.name, it.tags]), onclick: () => tagDialog(page, it, refresh) },

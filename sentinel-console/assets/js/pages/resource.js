@@ -3,7 +3,7 @@
 import { h, patch } from "../dom.js";
 import { count, number, percent } from "../format.js";
 import { historyCharts } from "../history.js";
-import { href } from "../route.js";
+import { rulesHref } from "../route.js";
 import { action, breakerBadge, card, empty, rateTiles, table, toast } from "../widgets.js";
 
 /** Half of what the key sends to each node, since each node counts for itself. */
@@ -79,7 +79,7 @@ export function resource(page) {
       ".row",
       h("h1", name),
       state,
-      h("a.push", { href: href(app, "rules", { entry: name.replaceAll("*", "\\*") }) }, "Open its rules"),
+      h("a.push", { href: rulesHref(app, name) }, "Open its rules"),
       picker,
     ),
     tiles,
