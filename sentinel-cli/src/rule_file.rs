@@ -1,7 +1,6 @@
 //! A rule file, with its lines at hand for whatever is said about it.
 
 use std::io::Read;
-use std::path::Path;
 
 use sentinel_access::Access;
 use sentinel_core::Sentinel;
@@ -76,7 +75,7 @@ impl RuleFile {
 
 /// Validates an access document with the lists that it imports, and counts its entries.
 pub fn check_access(input: &Input, format: Option<Format>) -> Result<usize, Diagnostic> {
-    let (text, path) = (read_text(input)?, Path::new(input.path()));
+    let (text, path) = (read_text(input)?, input.path());
     let (folder, format) =
         (path.parent().unwrap_or(path), format.or_else(|| Format::from_path(path)));
     let loaded = Access::new(&Sentinel::new()).load_in(folder, &text, format);

@@ -1,15 +1,13 @@
 //! Replays calls through the engine on a clock that the trace sets.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
+use sentinel_console::Timeline;
 use sentinel_core::rules::{Occasion, Rules};
-use sentinel_core::{
-    Admission, Blocked, Context, Entry, Key, LoadedFallback, ManualClock, Outcome, Reason, Sentinel,
-};
+use sentinel_core::{Admission, Blocked, Context, Key, LoadedFallback, Reason};
 use smallvec::SmallVec;
 
 use crate::trace::{TracedCall, TracedRequest};
@@ -43,22 +41,17 @@ impl fmt::Display for Decision {
 /// An engine under given rules, with the calls that it has admitted and that have yet to end.
 #[derive(Debug)]
 pub struct Simulator {
-    sentinel: Sentinel,
-    clock: ManualClock,
-    /// By the time at which they end, then by admission, with how they turn out.
-    in_flight: BTreeMap<(Duration, u64), (Entry, Outcome)>,
-    admitted: u64,
+    timeline: Timeline,
     summary: Summary,
 }
 
 impl Simulator {
     /// Loads the rules of each named source, which apply together.
     pub fn new(sources: impl IntoIterator<Item = (String, Rules)>) -> Self {
-        let clock = ManualClock::new();
-        let sentinel = Sentinel::builder().clock(clock.clone()).build();
-        sources.into_iter().for_each(|(source, rules)| sentinel.load_from(&source, rules));
-        let summary = Summary::new(sentinel.rules().len() > 1);
-        Self { sentinel, clock, in_flight: BTreeMap::new(), admitted: 0, summary }
+        let timeline = Timeline::starting_at(Duration::ZERO);
+        let engine = timeline.engine();
+        sources.into_iter().for_each(|(source, rules)| engine.load_from(&source, rules));
+        Self { summary: Summary::new(engine.rules().len() > 1), timeline }
     }
 
     /// Decides the trace's next call, or returns `None` at its end.
@@ -68,10 +61,8 @@ impl Simulator {
 
     /// Lets the calls in flight end, and gives the counts.
     pub fn finish(mut self) -> Summary {
-        if let Some((&(last, _), _)) = self.in_flight.last_key_value() {
-            self.end_calls(last);
-        }
-        self.sentinel.resources().iter().for_each(|resource| self.summary.add_trials(resource));
+        self.timeline.run_out();
+        self.timeline.engine().resources().iter().for_each(|it| self.summary.add_trials(it));
         self.summary
     }
 
@@ -82,27 +73,20 @@ impl Simulator {
         let outcome = call.outcome()?;
         self.run_until(arrival)?;
         let (admission, fallbacks) = self.admit(&resource, call)?;
-        let (decision, running) = match admission {
-            Ok(Admission::Now(entry)) => (Decision::Pass, Some((lasts, entry))),
-            Ok(Admission::Queued(queued)) => {
-                (Decision::Wait(queued.wait()), Some((queued.wait() + lasts, queued.start())))
+        let (decision, occasion) = match admission {
+            Ok(admission) => {
+                let decision = match &admission {
+                    Admission::Now(_) => Decision::Pass,
+                    Admission::Queued(queued) => Decision::Wait(queued.wait()),
+                };
+                let outcome = self.timeline.start(admission, lasts, outcome);
+                (decision, outcome.is_failure().then_some(Occasion::Failing))
             }
-            Err(blocked) => (Decision::Block(blocked), None),
+            Err(blocked) => {
+                let occasion = (blocked.reason() != Reason::Authority).then_some(Occasion::Blocked);
+                (Decision::Block(blocked), occasion)
+            }
         };
-        let is_blocked =
-            matches!(&decision, Decision::Block(it) if it.reason() != Reason::Authority);
-        let mut occasion = is_blocked.then_some(Occasion::Blocked);
-        if let Some((remaining, entry)) = running {
-            self.admitted += 1;
-            let (remaining, outcome) = match entry.timeout() {
-                Some(timeout) if lasts > timeout => {
-                    (remaining - lasts + timeout, Outcome::TimedOut)
-                }
-                _ => (remaining, outcome),
-            };
-            occasion = outcome.is_failure().then_some(Occasion::Failing);
-            self.in_flight.insert((arrival + remaining, self.admitted), (entry, outcome));
-        }
         self.summary.count(&resource, &decision);
         if let Some(occasion) = occasion {
             self.summary.count_fallback(&resource, occasion, &fallbacks);
@@ -110,25 +94,16 @@ impl Simulator {
         Ok(decision)
     }
 
-    /// Ends the calls that are due by `time`, each at its own moment.
     fn run_until(&mut self, time: Duration) -> Result<(), String> {
-        if let Some(early) = self.clock.now().checked_sub(time).filter(|by| !by.is_zero()) {
+        let early = self.timeline.engine().now().saturating_sub(time);
+        if !early.is_zero() {
             return Err(format!("`t` is {early:?} before the last call's; sort the trace by time"));
         }
-        self.end_calls(time);
-        if self.in_flight.len() >= MAX_IN_FLIGHT {
+        self.timeline.run_until(time);
+        if self.timeline.in_flight() >= MAX_IN_FLIGHT {
             return Err(format!("over {MAX_IN_FLIGHT} calls are in flight; is `rt` in ms?"));
         }
         Ok(())
-    }
-
-    fn end_calls(&mut self, time: Duration) {
-        while let Some(due) = self.in_flight.first_entry().filter(|call| call.key().0 <= time) {
-            self.clock.set(due.key().0);
-            let (mut entry, outcome) = due.remove();
-            entry.record(outcome);
-        }
-        self.clock.set(time);
     }
 
     fn admit(
@@ -142,7 +117,7 @@ impl Simulator {
         let args = traced.args.list("args")?.iter().map(|arg| arg as &dyn Key);
         let args: SmallVec<[_; 4]> = args.collect();
 
-        let mut call = self.sentinel.prepare(resource).args(&args);
+        let mut call = self.timeline.engine().prepare(resource).args(&args);
         call = call.batch(traced.count.count("count")?.unwrap_or(1));
         if method.is_some() || path.is_some() {
             call = call.route(resource);
@@ -157,7 +132,7 @@ impl Simulator {
         call = entrance.iter().fold(call, |call, entrance| call.entrance(entrance));
         let (method, path, keys) = (method.as_deref(), path.as_deref(), traced.keys.as_ref());
         let request = TracedRequest { method, path, keys };
-        let may_fall_back = self.sentinel.has_timeouts_or_fallbacks();
+        let may_fall_back = self.timeline.engine().has_timeouts_or_fallbacks();
         let fallbacks = || if may_fall_back { call.fallback(Some(&request)) } else { Vec::new() };
         let admit = || (call.admit_request(&request), fallbacks());
         Ok(match traced.caller() {

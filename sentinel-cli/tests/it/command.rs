@@ -23,7 +23,7 @@ const FILES: [(&str, &str); 7] = [
     ),
 ];
 
-fn folder() -> TempDir {
+pub(crate) fn folder() -> TempDir {
     let folder = TempDir::new().unwrap();
     FILES.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
     folder
@@ -76,6 +76,8 @@ fn the_exit_status_tells_bad_input_from_bad_usage() {
         ("convert good.yaml", 2),
         ("convert good.yaml --to policy --only flow", 2),
         ("simulate --rules - --trace -", 2),
+        ("token-server --rules good.yaml --allow 10.0.0.0/33", 2),
+        ("token-server --rules good.yaml --idle-timeout 10", 2),
     ] {
         assert_eq!(run(line).0, status, "{line}");
     }

@@ -4,17 +4,12 @@ use std::fs;
 use std::future::pending;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::Args;
 use sentinel_console::{Demo, IpNet, Settings, Target};
-use tokio::net::TcpListener;
 use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
-use crate::token_server::{network, stop_signal};
-
-type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+use crate::serving::{Result, listen, log, network, stop_signal};
 
 const ENVIRONMENT: &str = "Environment:
   SENTINEL_CONSOLE_PASSWORD  Sets the password of `admin`; otherwise the first start makes one up
@@ -44,24 +39,13 @@ pub(crate) struct Console {
 }
 
 impl Console {
-    pub(crate) fn run(&self) -> ExitCode {
+    fn log_levels(&self) -> Targets {
         // The sample app's blocks are for the page, and would bury the password.
-        let apps = if self.demo { LevelFilter::OFF } else { LevelFilter::WARN };
-        let levels = Targets::new()
-            .with_default(apps)
-            .with_target(
-                "sentinel_console",
-                if self.demo { LevelFilter::ERROR } else { LevelFilter::INFO },
-            )
-            .with_target("nacos_sdk", LevelFilter::OFF);
-        tracing_subscriber::fmt().with_writer(std::io::stderr).finish().with(levels).init();
-        match self.serve() {
-            Ok(()) => ExitCode::SUCCESS,
-            Err(error) => {
-                crate::report([format_args!("error: {error}")]);
-                ExitCode::FAILURE
-            }
-        }
+        let (own, others) = match self.demo {
+            true => (LevelFilter::ERROR, LevelFilter::OFF),
+            false => (LevelFilter::INFO, LevelFilter::WARN),
+        };
+        Targets::new().with_default(others).with_target("sentinel_console", own)
     }
 
     fn settings(&self) -> Settings {
@@ -78,10 +62,9 @@ impl Console {
     }
 
     #[tokio::main]
-    async fn serve(&self) -> Result {
-        let listener = TcpListener::bind(self.listen).await;
-        let listener = listener
-            .map_err(|it| format!("cannot listen on {}: {it}; try --listen", self.listen))?;
+    pub(crate) async fn run(&self) -> Result {
+        log(self.log_levels());
+        let listener = listen(self.listen).await.map_err(|error| error + "; try --listen")?;
         let (address, mut settings) = (listener.local_addr()?, self.settings());
         let demo = self.demo.then(Demo::new).transpose()?;
         if let Some(demo) = &demo {

@@ -2,6 +2,7 @@
 
 mod console;
 mod keygen;
+mod serving;
 mod token_server;
 
 use std::fmt::Display;
@@ -116,17 +117,19 @@ enum Failure {
     Input(#[from] Diagnostic),
     #[error("error: cannot write the output: {0}")]
     Output(#[from] io::Error),
+    #[error("error: {0}")]
+    Other(Box<dyn std::error::Error>),
 }
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Check(check) => return check.run(),
-        Command::Console(console) => return console.run(),
-        Command::Keygen(keygen) => return keygen.run(),
+        Command::Console(console) => console.run().map_err(Failure::Other),
+        Command::Keygen(keygen) => keygen.run(),
         Command::Convert(convert) => convert.run(),
         Command::Simulate(simulate) => simulate.run(),
         Command::Schema => io::stdout().write_all(json_schema().as_bytes()).map_err(Into::into),
-        Command::TokenServer(server) => return server.run(),
+        Command::TokenServer(server) => server.run().map_err(Failure::Other),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

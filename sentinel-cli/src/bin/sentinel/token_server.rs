@@ -1,21 +1,18 @@
 //! `sentinel token-server`.
 
-use std::error::Error;
 use std::future::pending;
-use std::io;
-use std::net::{IpAddr, SocketAddr};
-use std::process::ExitCode;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use clap::{ArgGroup, Args};
 use sentinel_cluster::{
     ApolloLayout, DEFAULT_NAMESPACE, Election, Endpoint, IpNet, Server, ServerOptions,
 };
+use sentinel_core::rules::reader::Scalar;
 use tokio::net::TcpListener;
 use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
-type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
+use crate::serving::{Result, listen, log, network, stop_signal};
 
 const ELECTION: &str = "High availability";
 
@@ -81,18 +78,9 @@ pub(crate) struct TokenServer {
 }
 
 impl TokenServer {
-    pub(crate) fn run(&self) -> ExitCode {
-        // These log each step and each retry. What matters is reported by their callers.
-        let quiet = [("nacos_sdk", LevelFilter::OFF), ("zookeeper_client", LevelFilter::OFF)];
-        let filter = Targets::new().with_default(LevelFilter::INFO).with_targets(quiet);
-        tracing_subscriber::fmt().with_writer(io::stderr).finish().with(filter).init();
-        let Err(error) = self.until_stopped() else { return ExitCode::SUCCESS };
-        crate::report([format!("error: {error}")]);
-        ExitCode::FAILURE
-    }
-
     #[tokio::main]
-    async fn until_stopped(&self) -> Result {
+    pub(crate) async fn run(&self) -> Result {
+        log(Targets::new().with_default(LevelFilter::INFO));
         tokio::select! {
             failed = self.serve() => return failed,
             stopped = stop_signal() => stopped?,
@@ -173,33 +161,13 @@ impl TokenServer {
 }
 
 async fn bind(address: SocketAddr, what: &str) -> Result<TcpListener> {
-    let listener = TcpListener::bind(address).await;
-    let listener = listener.map_err(|error| format!("cannot listen on {address}: {error}"))?;
+    let listener = listen(address).await?;
     println!("Serving {what} on {}", listener.local_addr()?);
     Ok(listener)
 }
 
-#[cfg(unix)]
-pub(crate) async fn stop_signal() -> io::Result<()> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let mut terminate = signal(SignalKind::terminate())?;
-    tokio::select! {
-        _ = terminate.recv() => Ok(()),
-        interrupted = tokio::signal::ctrl_c() => interrupted,
-    }
-}
-
-#[cfg(not(unix))]
-pub(crate) use tokio::signal::ctrl_c as stop_signal;
-
-fn time(text: &str) -> std::result::Result<Duration, &'static str> {
-    let time = humantime::parse_duration(text).ok();
+fn time(text: &str) -> Result<Duration, &'static str> {
     let is_sane = |time: &_| (Duration::from_millis(1)..=Duration::from_hours(24)).contains(time);
-    time.filter(is_sane).ok_or("expected a time from 1ms to 24h, such as 30s")
-}
-
-pub(crate) fn network(text: &str) -> std::result::Result<IpNet, &'static str> {
-    let single = || text.parse::<IpAddr>().ok().map(IpNet::from);
-    text.parse().ok().or_else(single).ok_or("expected an address or a range such as 10.0.0.0/8")
+    let time = Duration::read(&text.into()).ok().filter(is_sane);
+    time.ok_or("expected a time from 1ms to 24h, such as 30s")
 }
