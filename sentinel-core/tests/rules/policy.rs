@@ -64,6 +64,7 @@ fn a_limit_that_cannot_work_is_refused() {
         ("rate: '1,000/s'", "ambiguous"),
         ("rate: 5/M", "ambiguous"),
         ("rate: 5/10", "needs a unit"),
+        ("all: [{}, {}, {}, {}, {}, {}, {}, {}, {}]", "`all`: needs 2 to 8 limits"),
         ("rate: 5/秒", "`秒` is not a duration"),
         ("rate: NaN/s", "not a number"),
         ("rate: 5/0s", "`rate`: the time must be from 1ms"),

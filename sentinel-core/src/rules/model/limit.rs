@@ -5,13 +5,14 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{
     Amount, Canary, Cluster, Expiry, KeySource, MissingKey, Period, Place, Ramp, Rate, Rollout,
     Tier, ValueFilter,
 };
 use crate::rules::RuleError;
+use crate::rules::bounds::MAX_MEMBERS;
 #[cfg(feature = "schema")]
 use crate::rules::schema;
 use crate::rules::spelling::{is_default, keywords, one_or_many, scalar, serde_as_text, share};
@@ -36,7 +37,7 @@ pub struct Limit {
     #[serde(deserialize_with = "scalar::required", skip_serializing_if = "is_default")]
     pub adaptive: bool,
     /// Thresholds that refuse a call only when it is over all of them.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "members", skip_serializing_if = "Vec::is_empty")]
     pub all: Vec<Limit>,
     /// How `rate` is enforced. See [`Limit::algorithm`] for the default.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -120,6 +121,12 @@ pub struct Limit {
     /// Where the limit stands in its document.
     #[serde(skip)]
     pub place: Place,
+}
+
+/// Members count as no rules, so nothing else would stop a document of them before validation.
+fn members<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Limit>, D::Error> {
+    let members = Some(Vec::deserialize(from)?).filter(|all| all.len() <= MAX_MEMBERS);
+    members.ok_or_else(|| de::Error::custom(format!("needs 2 to {MAX_MEMBERS} limits")))
 }
 
 impl Limit {

@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use croner::Cron;
@@ -18,19 +17,18 @@ use crate::rules::spelling::serde_as_text;
 #[derive(Clone, Debug)]
 pub struct Moment {
     text: String,
-    cron: Arc<Cron>,
+    /// Parsed at each use, which is seldom, since a parsed year takes 5 KB.
+    cron: String,
 }
 
 impl Moment {
     /// When it last came, up to and including `now`, and when it comes next, since the epoch.
     pub(crate) fn around(&self, now: Duration, zone: &Zone) -> [Option<Duration>; 2] {
         let Ok(now) = Timestamp::from_second(now.as_secs() as i64) else { return [None; 2] };
+        let cron: Cron = self.cron.parse().expect("it was parsed when the moment was made");
         let now = now.to_zoned_datetime(zone.zone.clone());
-        [
-            self.cron.find_previous_occurrence(&now, true),
-            self.cron.find_next_occurrence(&now, false),
-        ]
-        .map(|time| time.ok()?.timestamp().as_duration().try_into().ok())
+        [cron.find_previous_occurrence(&now, true), cron.find_next_occurrence(&now, false)]
+            .map(|time| time.ok()?.timestamp().as_duration().try_into().ok())
     }
 }
 
@@ -57,10 +55,10 @@ impl FromStr for Moment {
         if civil::Date::strptime("%F", text).is_ok() {
             return Err(invalid!("`{text}` needs a time of day, as in `{text} 00:00`"));
         }
-        let cron = pattern.parse().map_err(|error| {
+        pattern.parse::<Cron>().map_err(|error| {
             invalid!("`{text}` is not a time such as `10:30`, `2030-11-11 00:00` or the cron `0 9 * * MON`: {error}")
         })?;
-        Ok(Self { text: text.into(), cron: Arc::new(cron) })
+        Ok(Self { text: text.into(), cron: pattern })
     }
 }
 
