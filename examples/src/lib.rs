@@ -11,6 +11,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use sentinel_cluster::Client;
+use sentinel_core::rules::{Network, RuleError};
 use sentinel_tower::IpNet;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -80,9 +81,8 @@ impl Flags {
     }
 }
 
-fn network(text: &str) -> std::result::Result<IpNet, &'static str> {
-    let single = || text.parse::<std::net::IpAddr>().ok().map(IpNet::from);
-    text.parse().ok().or_else(single).ok_or("expected an address or a range such as 10.0.0.0/8")
+fn network(text: &str) -> std::result::Result<IpNet, RuleError> {
+    text.parse::<Network>().map(IpNet::from)
 }
 
 /// The query of `/slow`.

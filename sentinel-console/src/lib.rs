@@ -29,7 +29,9 @@ mod store;
 pub use sentinel_admin::IpNet;
 
 pub use self::console::Console;
-pub use self::demo::Demo;
 pub use self::error::Error;
 pub use self::rules::Target;
 pub use self::settings::Settings;
+// For the `sentinel` command.
+#[doc(hidden)]
+pub use self::demo::Demo;

@@ -56,6 +56,7 @@ mod sentinel;
 mod stats;
 mod sync;
 mod system;
+mod timeline;
 
 #[cfg(feature = "macros")]
 pub use sentinel_macros::sentinel_resource;
@@ -76,3 +77,4 @@ pub use self::resource::Resource;
 pub use self::sentinel::{Builder, GlobalInUse, Sentinel};
 pub use self::stats::{Cohort, KeySample, Latencies, RuleStats, Stats};
 pub use self::system::SystemUsage;
+pub use self::timeline::Timeline;

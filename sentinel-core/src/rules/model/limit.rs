@@ -5,13 +5,14 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{
     Amount, Canary, Cluster, Expiry, KeySource, MissingKey, Period, Place, Ramp, Rate, Rollout,
     Tier, ValueFilter,
 };
 use crate::rules::RuleError;
+use crate::rules::bounds::MAX_MEMBERS;
 #[cfg(feature = "schema")]
 use crate::rules::schema;
 use crate::rules::spelling::{is_default, keywords, one_or_many, scalar, serde_as_text, share};
@@ -36,7 +37,7 @@ pub struct Limit {
     #[serde(deserialize_with = "scalar::required", skip_serializing_if = "is_default")]
     pub adaptive: bool,
     /// Thresholds that refuse a call only when it is over all of them.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "members", skip_serializing_if = "Vec::is_empty")]
     pub all: Vec<Limit>,
     /// How `rate` is enforced. See [`Limit::algorithm`] for the default.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -122,6 +123,12 @@ pub struct Limit {
     pub place: Place,
 }
 
+/// Members count as no rules, so nothing else would stop a document of them before validation.
+fn members<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Limit>, D::Error> {
+    let members = Some(Vec::deserialize(from)?).filter(|all| all.len() <= MAX_MEMBERS);
+    members.ok_or_else(|| de::Error::custom(format!("needs 2 to {MAX_MEMBERS} limits")))
+}
+
 impl Limit {
     /// The algorithm in force: as written, or else a token bucket if there is a `burst` or a
     /// `buffer`, pacing if there is a `max_wait` or a `queue`, and otherwise a sliding window.
@@ -179,6 +186,17 @@ pub enum Algorithm {
     JavaParamBucket,
     /// Java's hot-parameter and gateway pacing, with its rounding.
     JavaParamPacing,
+}
+
+impl Algorithm {
+    pub(in crate::rules) fn is_any_pacing(self) -> bool {
+        matches!(self, Self::Pacing | Self::JavaPacing | Self::JavaParamPacing)
+    }
+
+    /// Whether it is one of those of Java's hot-parameter and gateway rules.
+    pub(in crate::rules) fn is_java_param(self) -> bool {
+        matches!(self, Self::JavaParamBucket | Self::JavaParamPacing)
+    }
 }
 
 /// The callers that a limit applies to.

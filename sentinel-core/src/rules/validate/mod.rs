@@ -55,12 +55,7 @@ pub(super) fn policy(policy: &mut Policy) -> Result<Vec<Warning>, RuleError> {
 }
 
 pub(super) fn count_rules(policy: &Policy) -> usize {
-    let in_entries = policy.resources.iter().map(|entry| {
-        let lists = [entry.allowed(), entry.denied()].into_iter().flatten();
-        let sections = entry.limits().len() + entry.breakers().len() + entry.fallbacks().len();
-        lists.count() + entry.observe.len() + sections
-    });
-    in_entries.sum::<usize>()
+    policy.resources.iter().map(ResourcePolicy::count_rules).sum::<usize>()
         + policy.default_breaker.len()
         + usize::from(policy.system.is_some())
         + policy.groups.values().filter(|patterns| !patterns.is_empty()).count()
@@ -105,8 +100,7 @@ impl Validator {
             Target::Group(name) => self.group(name, &entry.place, policy)?,
         }
         let ResourcePolicy { allow, deny, limits, breaker, .. } = entry;
-        limit::key_parts(&entry.observe)
-            .map_err(|error| RuleError::new(error.kind(), error.message()).in_field("observe"))?;
+        limit::key_parts("observe", &entry.observe)?;
         if entry.observe.is_empty()
             && allow.is_none()
             && deny.is_none()
@@ -181,6 +175,11 @@ fn system(system: &SystemLimits) -> Checked {
     duration("latency", latency, Duration::ZERO)?;
     ensure!(load.is_none_or(|it| it.is_finite() && it >= 0.0), "load", "must not be negative");
     share("cpu", cpu)
+}
+
+/// Whether HTTP allows this in the name of a header or a cookie.
+fn is_token(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c)
 }
 
 fn text(field: &str, text: Option<&String>) -> Checked {

@@ -1,5 +1,7 @@
 //! Finds valid rules that conflict or can never act.
 
+mod variants;
+
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
@@ -9,11 +11,11 @@ use super::{
     ResourcePolicy, Selector, Target, Warning, overlap,
 };
 
-/// How many of a resource's limits each rule is compared with, which keeps the work linear.
+/// How many others each limit or range is compared with, which keeps the work linear.
 const MOST_COMPARED: usize = 100;
 const MOST_TIES: usize = 100;
 
-pub(super) fn policy(policy: &Policy) -> Vec<Warning> {
+pub(super) fn policy(policy: &Policy, now: Duration) -> Vec<Warning> {
     let mut found = Vec::new();
     let mut by_target = HashMap::<_, Vec<_>>::new();
     for entry in &policy.resources {
@@ -26,6 +28,7 @@ pub(super) fn policy(policy: &Policy) -> Vec<Warning> {
     }
     tied_globs(policy, &mut found);
     idle_default_breaker(policy, &mut found);
+    variants::policy(policy, now, &mut found);
     found
 }
 
@@ -42,6 +45,7 @@ impl Resource<'_> {
         {
             self.warn(&entries[0].place, "", doubt.into());
         }
+        entries.iter().for_each(|entry| self.joined_names(entry));
         let callers = self.callers(entries);
         for shared in [false, true] {
             let alike = entries.iter().filter(|entry| entry.shared == shared);
@@ -53,6 +57,16 @@ impl Resource<'_> {
 
     fn warn(&mut self, place: &Place, field: &str, message: String) {
         self.found.push(Warning::new(place, Some(self.target.as_str()), field, message));
+    }
+
+    fn joined_names(&mut self, entry: &ResourcePolicy) {
+        for (field, origins) in [("allow", entry.allowed()), ("deny", entry.denied())] {
+            let mut origins = origins.into_iter().flatten();
+            if let Some(name) = origins.find(|name| name.contains([',', '，', '、'])) {
+                let message = format!("`{name}` is one caller's name; a list has ASCII commas");
+                self.warn(&entry.place, field, message);
+            }
+        }
     }
 
     fn callers<'a>(&mut self, entries: &[&'a ResourcePolicy]) -> Callers<'a> {
@@ -99,7 +113,7 @@ impl Resource<'_> {
         let Some(route) = selector.name() else { return };
         for part in &limit.key {
             if let KeySource::Path(name) = part
-                && !has_parameter(route, name)
+                && !Selector::parameters(route).any(|it| it == name)
             {
                 self.warn(&limit.place, "key", format!("the route has no parameter `{name}`"));
             }
@@ -138,6 +152,8 @@ fn doubt_about(selector: &Selector) -> Option<&'static str> {
     let is_route = pattern.starts_with('/');
     if pattern.trim() != pattern {
         Some("the space around the name is part of it")
+    } else if pattern.starts_with(['“', '‘']) {
+        Some("curly quotes are part of the name; write straight ones")
     } else if is_route && pattern.contains('?') {
         Some("resources are named without a query; to count by one, use `key: query:NAME`")
     } else if is_route && pattern.contains("/:") {
@@ -147,11 +163,6 @@ fn doubt_about(selector: &Selector) -> Option<&'static str> {
     } else {
         None
     }
-}
-
-fn has_parameter(route: &str, name: &str) -> bool {
-    let parameters = route.split('{').skip(1).filter_map(|rest| rest.split([':', '}']).next());
-    parameters.map(|parameter| parameter.trim_start_matches('*')).any(|it| it == name)
 }
 
 /// Whether a limit counts all of its resource's calls together, and is always enforced.
