@@ -21,7 +21,7 @@ pub enum Admission {
 }
 
 impl Admission {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(mut entry: Entry) -> Self {
         match entry.is_queued() {
             true => Self::Queued(Queued::new(entry)),

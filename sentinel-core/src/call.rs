@@ -8,6 +8,7 @@ use std::{future::poll_fn, pin::pin};
 use crate::context::overwrite;
 use crate::key::Subject;
 use crate::limiter::Ask;
+use crate::registry::Found;
 use crate::resource::Node;
 use crate::{Admission, Blocked, Context, Entry, Key, LoadedFallback, Quota, Request, Sentinel};
 #[cfg(feature = "tokio")]
@@ -42,16 +43,16 @@ pub struct Call<'a> {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Target<'a> {
-    Resolved(&'a Node),
+    Resolved(&'a Arc<Node>),
     Named(&'a Sentinel, &'a str),
 }
 
-impl Target<'_> {
+impl<'a> Target<'a> {
     #[inline(always)]
-    fn with_node<T>(self, work: impl FnOnce(&Node) -> T) -> T {
+    fn find(self) -> Found<'a> {
         match self {
-            Self::Resolved(node) => work(node),
-            Self::Named(sentinel, name) => sentinel.with_node(name, work),
+            Self::Resolved(node) => Found::Given(node),
+            Self::Named(sentinel, name) => sentinel.find(name),
         }
     }
 }
@@ -188,12 +189,12 @@ impl<'a> Call<'a> {
 
     /// What each limit that applies to this call has left. It spends nothing.
     pub fn quotas(self, request: Option<&dyn Request>) -> Vec<Quota> {
-        self.target.with_node(|node| node.quotas(self.subject(request)))
+        self.target.find().quotas(self.subject(request))
     }
 
     /// The policy's fallbacks for this call, in the order in which to try them.
     pub fn fallback(self, request: Option<&dyn Request>) -> Vec<Arc<LoadedFallback>> {
-        self.target.with_node(|node| node.fallbacks(self.subject(request)))
+        self.target.find().fallbacks(self.subject(request))
     }
 
     /// The context for the work that this call guards, unless that is just the current one.
@@ -224,14 +225,11 @@ impl<'a> Call<'a> {
     fn decide(self, request: Option<&dyn Request>, can_wait: bool) -> Result<Entry, Blocked> {
         let (count, prioritized) = (self.count.into(), self.prioritized);
         let describe =
-            move || (self.subject(request), Ask { prioritized, can_wait, ..Ask::at_once(count) });
-        self.target.with_node(
-            #[inline(always)]
-            |node| node.admit(count, describe),
-        )
+            || (self.subject(request), Ask { prioritized, can_wait, ..Ask::at_once(count) });
+        self.target.find().admit(count, describe)
     }
 
-    #[inline]
+    #[inline(always)]
     fn subject<'b>(self, request: Option<&'b dyn Request>) -> Subject<'b>
     where
         'a: 'b,

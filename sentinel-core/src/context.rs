@@ -142,8 +142,15 @@ impl Context {
     /// Runs `work` in this context.
     #[inline(always)]
     pub fn run<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        let _back_even_on_panic = Swapped::new(self);
+        let _back_even_on_panic = self.running();
         work()
+    }
+
+    /// Like [`run`](Self::run), for the work that is done until the result is dropped. Do not hold
+    /// that across `.await`.
+    #[inline]
+    pub fn running(&mut self) -> impl Drop {
+        Swapped::new(self)
     }
 
     /// Makes `future` run in this context.

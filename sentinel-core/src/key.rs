@@ -216,14 +216,17 @@ impl Key for () {
 /// An IPv4-mapped address is its IPv4 form.
 impl Key for IpAddr {
     fn values(&self, found: &mut dyn FnMut(&str)) {
-        found(&format_smolstr!("{}", subscriber(*self).to_canonical()));
+        found(&format_smolstr!("{}", Ipv6Addr::from_bits(subscriber(*self)).to_canonical()));
     }
 }
 
-#[inline]
-pub(crate) fn subscriber(address: IpAddr) -> Ipv6Addr {
-    match address.to_canonical() {
-        IpAddr::V4(address) => address.to_ipv6_mapped(),
-        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64),
+/// The bits of the IPv6 address that stands for all of a subscriber's.
+#[inline(always)]
+pub(crate) fn subscriber(address: IpAddr) -> u128 {
+    const MAPPED: u128 = 0xffff;
+    match address {
+        IpAddr::V4(address) => MAPPED << 32 | u128::from(address.to_bits()),
+        IpAddr::V6(address) if address.to_bits() >> 32 == MAPPED => address.to_bits(),
+        IpAddr::V6(address) => address.to_bits() >> 64 << 64,
     }
 }

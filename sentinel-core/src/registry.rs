@@ -1,7 +1,8 @@
 //! Resources by name, in bounded memory.
 
-use std::cell::RefCell;
+use std::cell::{Ref, RefCell};
 use std::hash::BuildHasher;
+use std::ops::Deref;
 use std::sync::{Arc, Once};
 
 use crossbeam_utils::CachePadded;
@@ -32,6 +33,26 @@ pub(crate) struct Registry {
     overflowed: Once,
 }
 
+/// A resource for the length of a call, with no reference count touched if that can be helped.
+pub(crate) enum Found<'a> {
+    Given(&'a Arc<Node>),
+    Seen(Ref<'a, Arc<Node>>),
+    New(Arc<Node>),
+}
+
+impl Deref for Found<'_> {
+    type Target = Arc<Node>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<Node> {
+        match self {
+            Self::Given(node) => node,
+            Self::Seen(node) => node,
+            Self::New(node) => node,
+        }
+    }
+}
+
 impl Registry {
     pub(crate) fn new(capacity: usize) -> Self {
         Self {
@@ -45,24 +66,11 @@ impl Registry {
     }
 
     #[inline]
-    pub(crate) fn with<T>(
-        &self,
-        engine: &Arc<Engine>,
-        name: &str,
-        work: impl FnOnce(&Arc<Node>) -> T,
-    ) -> T {
+    pub(crate) fn get(&self, engine: &Arc<Engine>, name: &str) -> Found<'_> {
         let hash = self.hasher.hash_one(name);
         let seen = self.seen.get_or_default();
-        let (known, resolved);
-        known = seen.borrow();
-        work(match known.find(hash, |node| node.name() == name) {
-            Some(node) => node,
-            None => {
-                drop(known);
-                resolved = self.resolve(engine, name, hash, seen);
-                &resolved
-            }
-        })
+        let known = Ref::filter_map(seen.borrow(), |seen| seen.find(hash, |it| it.name() == name));
+        known.ok().map_or_else(|| Found::New(self.resolve(engine, name, hash, seen)), Found::Seen)
     }
 
     pub(crate) fn list(&self, engine: &Arc<Engine>) -> Vec<Resource> {

@@ -15,8 +15,7 @@ use crate::clock::Clock;
 use crate::cluster::Coordinator;
 use crate::listeners::Listeners;
 use crate::plan::Rulebook;
-use crate::registry::Registry;
-use crate::resource::Node;
+use crate::registry::{Found, Registry};
 use crate::rules::Rules;
 use crate::system::{Probe, host_probe};
 use crate::{BreakerEvent, Call, KeySample, ManualClock, Patterns, Resource, SystemUsage};
@@ -139,7 +138,7 @@ impl Sentinel {
 
     /// Resolves a resource. It needs no rule and no declaration.
     pub fn resource(&self, name: &str) -> Resource {
-        self.0.resources.with(&self.0.engine, name, |node| Resource(node.clone()))
+        Resource(self.find(name).clone())
     }
 
     /// Starts a call to a resource by name. A kept [`Resource`] saves the look-up.
@@ -188,8 +187,8 @@ impl Sentinel {
     }
 
     #[inline]
-    pub(crate) fn with_node<T>(&self, name: &str, work: impl FnOnce(&Node) -> T) -> T {
-        self.0.resources.with(&self.0.engine, name, |node| work(node))
+    pub(crate) fn find(&self, name: &str) -> Found<'_> {
+        self.0.resources.get(&self.0.engine, name)
     }
 
     fn revise(&self, change: impl FnOnce(&Rulebook) -> Option<Rulebook>) {

@@ -41,13 +41,21 @@ impl Proxies {
         contains(&self.trusted, peer)
     }
 
-    /// Walks back from the peer for as long as each hop is trusted to name the one before it.
-    #[inline]
+    /// The peer, unless that is trusted to name another.
+    #[inline(always)]
     pub fn client(&self, peer: IpAddr, request: &impl RequestView) -> IpAddr {
-        let mut client = peer.to_canonical();
-        if !self.trusts(client) {
-            return client;
+        let peer = peer.to_canonical();
+        if self.trusted.is_empty() || !self.trusts(peer) {
+            peer
+        } else {
+            self.behind(peer, request)
         }
+    }
+
+    /// Walks back from a proxy for as long as each hop is trusted to name the one before it.
+    #[inline(never)]
+    fn behind(&self, proxy: IpAddr, request: &impl RequestView) -> IpAddr {
+        let mut client = proxy;
         let hops = request.headers(&self.header).flat_map(|line| line.split(|&byte| byte == b','));
         for hop in hops.rev().map(<[u8]>::trim_ascii).filter(|hop| !hop.is_empty()) {
             let Some(address) = str::from_utf8(hop).ok().and_then(address_of) else { break };

@@ -130,8 +130,9 @@ impl Exchange {
     }
 
     #[inline]
-    pub(crate) fn hold(&mut self, entry: Entry) {
-        self.inside().entry.insert(entry).cancel_on_drop();
+    pub(crate) fn hold(&mut self, mut entry: Entry) {
+        entry.cancel_on_drop();
+        self.inside().entry = Some(entry);
     }
 
     pub(crate) fn start_timer(&mut self) {
@@ -183,18 +184,20 @@ impl Exchange {
         }
     }
 
-    /// Calls the inner service in the request's context.
+    /// Makes the work that is done until the result is dropped the request's, such as a call of the
+    /// inner service. A closure in its place would have the request copied twice more.
     #[inline(always)]
-    pub fn run<T>(&mut self, work: impl FnOnce() -> T) -> T {
+    pub fn running(&mut self) -> impl Sized {
         let Inside { entry, context, .. } = self.inside();
-        let _running = entry.as_mut().map(Entry::running);
-        context.run(work)
+        (context.running(), entry.as_mut().map(Entry::running))
     }
 
     /// Polls the inner service's future in the request's context.
     #[inline(always)]
     pub fn poll<T>(&mut self, work: impl FnOnce() -> Poll<T>) -> Poll<T> {
-        let poll = self.run(work);
+        let running = self.running();
+        let poll = work();
+        drop(running);
         if poll.is_pending() {
             self.inside().entry.iter_mut().for_each(Entry::carry_on);
         }

@@ -93,7 +93,7 @@ impl<R: ?Sized> Guard<R> {
             }
         };
         if self.sentinel.has_timeouts_or_fallbacks() {
-            decision = self.equip(decision, &call, &keys);
+            self.equip(&mut decision, &call, &keys);
         }
         let quotas =
             options.rate_limit_headers.then(|| QuotaHeaders::new(call.quotas(Some(&keys))));
@@ -104,29 +104,28 @@ impl<R: ?Sized> Guard<R> {
     #[cold]
     fn equip(
         &self,
-        mut decision: Decision,
+        decision: &mut Decision,
         call: &Call<'_>,
         keys: &Keys<'_, impl RequestView<Native = R>>,
-    ) -> Decision {
-        if let Decision::Pass(exchange) = &mut decision {
+    ) {
+        if let Decision::Pass(exchange) = decision {
             exchange.start_timer();
         }
         let fallbacks = call.fallback(Some(keys));
         if fallbacks.is_empty() {
-            return decision;
+            return;
         }
         let context = || call.context().unwrap_or_default();
         let Some(mut standby) = Standby::new(fallbacks, &self.means, keys.request, context) else {
-            return decision;
+            return;
         };
-        match &mut decision {
+        match decision {
             Decision::Pass(exchange) | Decision::Wait(exchange, _) => exchange.stand_by(standby),
             Decision::Block(rejection, rescue) => {
                 standby.note_block(rejection);
                 *rescue = standby.rescue(context());
             }
         }
-        decision
     }
 }
 

@@ -34,17 +34,13 @@ impl<V: RequestView> Request for Keys<'_, V> {
         value.as_deref().map(found);
     }
 
+    #[inline(always)]
     fn address(&self) -> Option<IpAddr> {
-        static WARNED: Once = Once::new();
-        self.options.client_ip(self.request).or_else(|| {
-            WARNED.call_once(|| {
-                tracing::warn!(
-                    "a rule looks at `ip`, but requests have no peer address and count as lacking \
-                     the key; with axum, serve `into_make_service_with_connect_info`"
-                );
-            });
-            None
-        })
+        let address = self.options.client_ip(self.request);
+        if address.is_none() {
+            warn_of_missing_peer();
+        }
+        address
     }
 
     fn method(&self) -> Option<&str> {
@@ -106,6 +102,17 @@ impl<V: RequestView> Keys<'_, V> {
         };
         key(self.request.native()).map(Cow::Owned)
     }
+}
+
+#[cold]
+fn warn_of_missing_peer() {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| {
+        tracing::warn!(
+            "a rule looks at `ip`, but requests have no peer address and count as lacking the key; \
+             with axum, serve `into_make_service_with_connect_info`"
+        );
+    });
 }
 
 fn decoded<'a>((_, value): (&str, &'a str)) -> Cow<'a, str> {

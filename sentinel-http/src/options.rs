@@ -216,7 +216,7 @@ impl<R: ?Sized> Options<R> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn client_ip(&self, request: &impl RequestView<Native = R>) -> Option<IpAddr> {
         let peer =
             self.peer.as_ref().map_or_else(|| request.peer(), |peer| peer(request.native()))?;

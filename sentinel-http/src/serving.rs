@@ -163,7 +163,9 @@ impl<A: Adapter> Serving<A> {
                     let setback = Setback::Refused(exchange.reject(blocked), A::refuse(waiter));
                     return self.settle(setback, None, cx);
                 }
-                this.state.set(State::Running { future: exchange.run(|| A::call(waiter)) });
+                let running = exchange.running();
+                this.state.set(State::Running { future: A::call(waiter) });
+                drop(running);
                 self.poll(cx)
             }
             (StateProjection::Settling { rescue, setback }, _) => {

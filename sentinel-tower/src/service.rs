@@ -41,7 +41,9 @@ where
         let on_block = &self.layer.on_block;
         match decision {
             Decision::Pass(mut exchange) => {
-                let future = exchange.run(|| self.inner.call(request));
+                let running = exchange.running();
+                let future = self.inner.call(request);
+                drop(running);
                 Serving::running(adapter, quota, exchange, future)
             }
             Decision::Wait(exchange, queued) => {

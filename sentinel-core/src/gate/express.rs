@@ -38,7 +38,7 @@ impl KeyAt {
         Some(match self {
             _ if ask.prioritized => return None,
             Self::Arg(index) => gate.take_text(subject.args.get(index)?.as_text()?, ask.count),
-            Self::Address => gate.take_address(subscriber(subject.address()?).to_bits(), ask.count),
+            Self::Address => gate.take_address(subscriber(subject.address()?), ask.count),
         })
     }
 }

@@ -28,7 +28,7 @@ pub(crate) enum Value<'a> {
 
 impl Value<'_> {
     fn of_address(address: IpAddr) -> Self {
-        Self::Address(subscriber(address).to_bits())
+        Self::Address(subscriber(address))
     }
 
     #[inline]

@@ -91,7 +91,7 @@ impl Site {
         };
         match instance {
             // Remembering it here would keep the first caller's instance alive for good.
-            Some(instance) => instance.with_node(self.name, |node| node.admit(1, call)),
+            Some(instance) => instance.find(self.name).admit(1, call),
             None => self.resource.get_or_init(|| self.resolve()).0.admit(1, call),
         }
     }
