@@ -62,7 +62,7 @@ try_app() {
     echo "$1, with $origin"
     cargo init --quiet --vcs none --name "try-$1" "$app"
     blocks toml README.md 1 | sed -e 1d -e "s|git = \"REPOSITORY_URL\"|$origin|" -e "$2" >>"$app/Cargo.toml"
-    env -C "$app" cargo add --quiet "$3" tokio@1 --features tokio/full
+    env -C "$app" cargo add --quiet "$3" tokio --features tokio/full
     blocks yaml README.md 1 >"$app/rules.yaml"
     while IFS= read -r line; do
         if [[ $line =~ //\ README\ ([0-9]+) ]]; then blocks rust README.md "${BASH_REMATCH[1]}"; else echo "$line"; fi
