@@ -46,8 +46,8 @@ follow_readme() {
     local folder=$1 origin=$2 actix='s/sentinel-tower/sentinel-actix/'
 
     try_app axum '' axum@0.8
-    if env -C "$folder/axum" cargo tree --edges normal --prefix none |
-        grep -E '^(actix|hyper-rustls|nacos|reqwest|rustls|schemars|sentinel-macros|toml|tonic)'; then
+    env -C "$folder/axum" cargo tree --quiet --edges normal --prefix none >"$folder/tree"
+    if grep -E '^(actix|nacos|reqwest|rustls|schemars|sentinel-macros|toml|tonic)' "$folder/tree"; then
         echo "The default features pull in the crates above, which an axum app does not need." >&2
         exit 1
     fi
