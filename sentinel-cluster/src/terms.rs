@@ -61,10 +61,7 @@ impl Terms {
             None => rate,
         };
         let overrides = limit.overrides.iter().map(|(value, amount)| {
-            let own = match *amount {
-                Amount::Count(count) => Rate { count: count as f64, ..rate },
-                Amount::Rate(own) => own,
-            };
+            let own = amount.in_place_of(rate);
             (sendable(&KeySource::as_called(&limit.key, value)).into_owned(), windowed(own))
         });
         let is_bucket = limit.algorithm() == Algorithm::TokenBucket;

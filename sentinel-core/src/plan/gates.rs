@@ -165,10 +165,7 @@ impl LimitGates<'_> {
         at: impl Fn(Rate) -> L,
     ) -> Arc<dyn Gate> {
         self.store(at(rate), keying, role, &self.state.main, |amount| {
-            let own = match amount {
-                Amount::Count(count) => Rate { count: count as f64, ..rate },
-                Amount::Rate(own) => own,
-            };
+            let own = amount.in_place_of(rate);
             Some((at(own), Amount::Rate(own)))
         })
     }

@@ -29,6 +29,16 @@ pub enum Amount {
     Rate(Rate),
 }
 
+impl Amount {
+    /// What this means as an override of `rate`: a bare count is for that rate's period.
+    pub fn in_place_of(self, rate: Rate) -> Rate {
+        match self {
+            Self::Count(count) => Rate { count: count as f64, ..rate },
+            Self::Rate(own) => own,
+        }
+    }
+}
+
 impl Rate {
     pub(crate) fn per_second(count: f64) -> Self {
         Self { count, period: Duration::from_secs(1) }
