@@ -37,10 +37,13 @@ pub(super) fn duration(text: &str) -> Result<Duration, RuleError> {
         return Err(invalid!("`M` in `{text}` is ambiguous: write `min` or `month`"));
     }
     let lower = text.to_lowercase().replace("milliseconds", "ms").replace("millisecond", "ms");
-    humantime::parse_duration(&lower).map_err(|_| match number(text) {
+    let duration = humantime::parse_duration(&lower).map_err(|_| match number(text) {
         Ok(_) => invalid!("`{text}` needs a unit, as in `{text}s` or `{text}ms`"),
         Err(_) => invalid!("`{text}` is not a duration such as `250ms`, `10s`, `5m`, `1h` or `1d`"),
-    })
+    })?;
+    // Validation has the real bound. Past this one, a duration could not be written and read back.
+    let is_writable = u64::try_from(duration.as_nanos()).is_ok();
+    is_writable.then_some(duration).ok_or_else(|| invalid!("`{text}` is far over 10 years"))
 }
 
 /// A size is written in the first of these that divides it.

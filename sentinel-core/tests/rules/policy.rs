@@ -69,6 +69,7 @@ fn a_limit_that_cannot_work_is_refused() {
         ("rate: NaN/s", "not a number"),
         ("rate: 5/0s", "`rate`: the time must be from 1ms"),
         ("rate: 5/11y", "to 10 years"),
+        ("rate: 5/600y 1ns", "`600y 1ns` is far over 10 years"),
         ("rate: 1e-30/s", "less than one call"),
         ("rate: 1/day, burst: 100000", "`burst`: takes over 10 years"),
         ("rat: 5/s", "did you mean `rate`?"),
