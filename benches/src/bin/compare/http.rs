@@ -89,7 +89,7 @@ impl Bucket {
 }
 
 pub(crate) fn tower() -> Case {
-    around_hello(SentinelLayer::new(&AMPLE.sentinel()), AMPLE.peer_layer(), NO_HEADERS)
+    around_hello(&SentinelLayer::new(&AMPLE.sentinel()), &AMPLE.peer_layer(), NO_HEADERS)
 }
 
 /// Whole requests, since a refused one never reaches the bare service.
@@ -114,13 +114,13 @@ pub(crate) fn axum() -> Case {
 pub(crate) fn tower_with_quota_headers() -> Case {
     let ours = SentinelLayer::new(&AMPLE.sentinel()).options(Options::new().rate_limit_headers());
     let config = AMPLE.tower_governor().use_headers().finish().expect("valid");
-    around_hello(ours, GovernorLayer::<_, _, Body>::new(config), BROWSER)
+    around_hello(&ours, &GovernorLayer::<_, _, Body>::new(config), BROWSER)
 }
 
 pub(crate) fn tower_with_timeout() -> Case {
     let ours = AMPLE.sentinel_with("breaker: { error_ratio: 0.5, timeout: 2s }", "");
     let peer = (AMPLE.peer_layer(), TimeoutLayer::new(Duration::from_secs(2)));
-    around_hello(SentinelLayer::new(&ours), peer, BROWSER)
+    around_hello(&SentinelLayer::new(&ours), &peer, BROWSER)
 }
 
 pub(crate) fn tower_with_fallback() -> Case {
@@ -137,10 +137,10 @@ pub(crate) fn tower_with_cache() -> Case {
 
 fn with_rules(fields: &str, entries: &str) -> Case {
     let ours = SentinelLayer::new(&AMPLE.sentinel_with(fields, entries));
-    around_hello(ours, AMPLE.peer_layer(), BROWSER)
+    around_hello(&ours, &AMPLE.peer_layer(), BROWSER)
 }
 
-fn around_hello<L, B>(ours: SentinelLayer, peer: L, headers: Headers) -> Case
+fn around_hello<L, B>(ours: &SentinelLayer, peer: &L, headers: Headers) -> Case
 where
     L: Layer<Hello>,
     L::Service: Service<Request<Body>, Response = Response<B>> + Clone + Sync + 'static,
