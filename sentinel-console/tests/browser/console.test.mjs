@@ -204,4 +204,16 @@ test("a viewer can look, and has nothing to publish with", async () => {
   assert.equal(await page.getByRole("button", { name: /Roll back/ }).count(), 0);
 });
 
+test("the builder leaves a list of fallbacks to the text, and replaces it whole", async () => {
+  const seen = await page.evaluate(async () => {
+    const folder = new URL("builder/", document.querySelector("script[type=module]").src);
+    const [{ Graph }, { CACHED }] = [await import(`${folder}graph.js`), await import(`${folder}pieces.js`)];
+    const graph = new Graph({ limits: [{ rate: "1/s" }], fallback: [{ when: "blocked", message: "Busy" }] });
+    const [condition] = graph.nodes().conditions;
+    graph.connect(condition, graph.add(CACHED));
+    return [condition.action.kind.title, Object.keys(graph.entry.fallback)];
+  });
+  assert.deepEqual(seen, ["Fall back", ["cached"]]);
+});
+
 test("no script failed, and nothing was loaded from elsewhere", () => assert.deepEqual(faults, []));
