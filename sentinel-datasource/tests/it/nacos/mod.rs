@@ -193,6 +193,9 @@ async fn login_works_and_a_wrong_password_is_a_clear_error() {
     let error = refusal(wrong).await;
     assert_eq!(error.kind(), ErrorKind::Denied);
     assert_mentions(&error, "check the user name and password");
+    let manual = include_str!("../../../../docs/sources.md");
+    let example = manual.split_once("```text\n").unwrap().1.lines().next().unwrap();
+    assert_mentions(&error, example.split_once(": ").unwrap().1);
     assert!(!format!("{shown} {error:?} {}", logs.text()).contains("hunter2"));
     // nacos-sdk carries spans to its own threads, which one thread's subscriber cannot follow.
     drop(capturing);
