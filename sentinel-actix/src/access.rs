@@ -24,10 +24,9 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{self, Context, Poll};
 
-use actix_web::body::{BoxBody, EitherBody};
+use actix_web::body::EitherBody;
 use actix_web::dev::{Service, ServiceRequest, ServiceResponse, Transform, forward_ready};
 use actix_web::error::ErrorInternalServerError;
-use actix_web::http::StatusCode;
 use actix_web::http::header::{HeaderName, HeaderValue};
 use actix_web::{Error, HttpMessage, HttpRequest, HttpResponse};
 use pin_project_lite::pin_project;
@@ -36,7 +35,7 @@ use sentinel_core::Scoped;
 use sentinel_http::RequestView;
 
 use self::routes::Routes;
-use crate::adapter::append;
+use crate::adapter::respond;
 use crate::view::View;
 
 /// Refuses what an [`Access`] does not grant, and serves the rest as calls of the checked app.
@@ -218,10 +217,7 @@ fn unknown_routes() -> Error {
 }
 
 fn refuse(refusal: &Refusal) -> HttpResponse {
-    let status = StatusCode::from_u16(refusal.status()).unwrap_or(StatusCode::FORBIDDEN);
-    let mut response = HttpResponse::with_body(status, BoxBody::new(refusal.body()));
-    refusal.headers(|name, value| append(response.headers_mut(), name, value));
-    response
+    respond(refusal.status(), refusal.body(), |add| refusal.headers(add))
 }
 
 impl<S: Service<ServiceRequest>> fmt::Debug for ResponseFuture<S> {

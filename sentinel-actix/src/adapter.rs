@@ -131,14 +131,22 @@ fn as_error(reply: Reply) -> Error {
 }
 
 fn reject(rejection: &Rejection) -> HttpResponse {
-    let status = StatusCode::from_u16(rejection.status()).unwrap_or(StatusCode::TOO_MANY_REQUESTS);
-    let mut response = HttpResponse::with_body(status, BoxBody::new(rejection.body()));
-    rejection.headers(|name, value| append(response.headers_mut(), name, value));
+    respond(rejection.status(), rejection.body(), |add| rejection.headers(add))
+}
+
+pub(crate) fn respond(
+    status: u16,
+    body: Vec<u8>,
+    headers: impl FnOnce(&mut dyn FnMut(&'static str, HeaderText)),
+) -> HttpResponse {
+    let status = status.try_into().unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    let mut response = HttpResponse::with_body(status, BoxBody::new(body));
+    headers(&mut |name, value| append(response.headers_mut(), name, value));
     response
 }
 
 #[inline]
-pub(crate) fn append(headers: &mut HeaderMap, name: &'static str, value: HeaderText) {
+fn append(headers: &mut HeaderMap, name: &'static str, value: HeaderText) {
     if let Some(value) = value.convert(HeaderValue::from_static) {
         headers.append(HeaderName::from_static(name), value);
     }

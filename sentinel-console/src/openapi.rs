@@ -1,11 +1,10 @@
 //! Reads the operations of an OpenAPI 3 or Swagger 2 document.
 
-use sentinel_core::rules::{Document, ResourcePolicy, reader};
+use sentinel_core::rules::{Document, ResourcePolicy, Selector, reader};
 use serde_json::Value;
 
 use crate::catalogue::tidy;
 use crate::error::{Error, Result, require};
-use crate::rules::edit::literal;
 use crate::store::Api;
 
 const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
@@ -43,7 +42,7 @@ fn entry(name: &str, fields: &Value) -> Result<ResourcePolicy> {
     let fields = fields.as_object().cloned();
     let mut fields =
         fields.ok_or(Error::invalid("expected a map, such as `limits: [{ rate: 5/s }]`"))?;
-    fields.insert("match".into(), literal(name).into());
+    fields.insert("match".into(), Selector::escape(name).into());
     Ok(reader::read(&fields.into())?)
 }
 

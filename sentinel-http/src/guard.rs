@@ -93,7 +93,7 @@ impl<R: ?Sized> Guard<R> {
             }
         };
         if self.sentinel.has_timeouts_or_fallbacks() {
-            self.equip(&mut decision, &call, &keys);
+            self.equip(&mut decision, &call, &keys, grpc);
         }
         let quotas =
             options.rate_limit_headers.then(|| QuotaHeaders::new(call.quotas(Some(&keys))));
@@ -107,6 +107,7 @@ impl<R: ?Sized> Guard<R> {
         decision: &mut Decision,
         call: &Call<'_>,
         keys: &Keys<'_, impl RequestView<Native = R>>,
+        grpc: bool,
     ) {
         if let Decision::Pass(exchange) = decision {
             exchange.start_timer();
@@ -116,7 +117,8 @@ impl<R: ?Sized> Guard<R> {
             return;
         }
         let context = || call.context().unwrap_or_default();
-        let Some(mut standby) = Standby::new(fallbacks, &self.means, keys.request, context) else {
+        let Some(mut standby) = Standby::new(fallbacks, &self.means, keys.request, context, grpc)
+        else {
             return;
         };
         match decision {

@@ -36,7 +36,7 @@ pub trait RequestView {
     fn route(&self) -> Option<Route<'_>>;
 
     /// A copy of the head, with the whole target as the client has sent it, for when the handler
-    /// has taken the request. A fallback that needs one is not tried without it.
+    /// has taken the request. Without one, only fallbacks that are all fixed answers work.
     fn copy_head(&self, _with_extensions: bool) -> Option<http::request::Parts> {
         None
     }

@@ -19,7 +19,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use http::{HeaderValue, Request, Response, StatusCode};
+use http::{HeaderValue, Request, Response};
 use http_body::Body;
 use pin_project_lite::pin_project;
 use sentinel_access::{Access, Decision, LookUp, Pass, Refusal, RequestId};
@@ -28,7 +28,7 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use crate::ResponseBody;
-use crate::adapter::append;
+use crate::adapter::respond;
 use crate::resource::take_ready;
 use crate::view::View;
 
@@ -163,11 +163,7 @@ where
 }
 
 fn refuse(refusal: &Refusal) -> Response<Bytes> {
-    let mut response = Response::new(refusal.body().into());
-    *response.status_mut() =
-        StatusCode::from_u16(refusal.status()).unwrap_or(StatusCode::FORBIDDEN);
-    refusal.headers(|name, value| append(response.headers_mut(), name, value));
-    response
+    respond(refusal.status(), refusal.body(), |add| refusal.headers(add))
 }
 
 impl<S: Service<Request<B>>, B> fmt::Debug for ResponseFuture<S, B> {

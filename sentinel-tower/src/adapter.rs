@@ -132,15 +132,22 @@ where
 }
 
 fn reject(rejection: &Rejection) -> Response<Bytes> {
-    let mut response = Response::new(rejection.body().into());
-    *response.status_mut() =
-        StatusCode::from_u16(rejection.status()).unwrap_or(StatusCode::TOO_MANY_REQUESTS);
-    rejection.headers(|name, value| append(response.headers_mut(), name, value));
+    respond(rejection.status(), rejection.body(), |add| rejection.headers(add))
+}
+
+pub(crate) fn respond(
+    status: u16,
+    body: Vec<u8>,
+    headers: impl FnOnce(&mut dyn FnMut(&'static str, HeaderText)),
+) -> Response<Bytes> {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status.try_into().unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    headers(&mut |name, value| append(response.headers_mut(), name, value));
     response
 }
 
 #[inline]
-pub(crate) fn append(headers: &mut HeaderMap, name: &'static str, value: HeaderText) {
+fn append(headers: &mut HeaderMap, name: &'static str, value: HeaderText) {
     if let Some(value) = value.convert(HeaderValue::from_static) {
         headers.append(HeaderName::from_static(name), value);
     }

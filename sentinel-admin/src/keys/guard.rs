@@ -1,7 +1,5 @@
 //! Follows each hot key from its first second until its limit is lifted.
 
-use std::time::Duration;
-
 use parking_lot::Mutex;
 use sentinel_core::Sentinel;
 use sentinel_core::rules::{
@@ -175,8 +173,7 @@ pub(super) fn entry(hot: &HotKey) -> Option<ResourcePolicy> {
 /// A limit on one reported value of a key and no other, unless the report cannot single it out.
 #[doc(hidden)]
 pub fn limit_for_value(key: &[KeySource], value: String, per_second: u64) -> Option<Limit> {
-    let rate = |count| Rate { count, period: Duration::from_secs(1) };
-    let own = rate(per_second as f64);
+    let own = Rate::per_second(per_second as f64);
     let limit = Limit {
         rate: Some(own),
         key: key.into(),
@@ -187,9 +184,11 @@ pub fn limit_for_value(key: &[KeySource], value: String, per_second: u64) -> Opt
         (1, ..=SURELY_WHOLE) => Limit { only: Some(ValueFilter::Equals(value)), ..limit },
         (1, _) => Limit { only: Some(ValueFilter::Prefix(value)), ..limit },
         // A key of several parts takes no filter.
-        (_, ..=SURELY_WHOLE) => {
-            Limit { rate: Some(rate(1e9)), overrides: [(value, Amount::Rate(own))].into(), ..limit }
-        }
+        (_, ..=SURELY_WHOLE) => Limit {
+            rate: Some(Rate::per_second(1e9)),
+            overrides: [(value, Amount::Rate(own))].into(),
+            ..limit
+        },
         _ => return None,
     })
 }

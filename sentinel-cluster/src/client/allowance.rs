@@ -242,7 +242,7 @@ impl Account {
             }
             // Nodes have just spent the store's tokens, so a whole period's on top would double the
             // limit. The share comes evenly instead, a tick ahead at most.
-            let rate = Rate { count: terms.share_per_second(nodes).min(MAX_COUNT), period: SECOND };
+            let rate = Rate::per_second(terms.share_per_second(nodes).min(MAX_COUNT));
             Limit { rate: Some(rate), max_wait: Some(TICK), ..Limit::default() }
         });
         share.take(&key, count).map_or_else(Answer::Refuse, |()| Answer::Pass)

@@ -14,7 +14,7 @@ use sentinel_core::{Key, ManualClock};
 use crate::counter::Counter;
 use crate::error::check_namespace;
 use crate::protocol::{Code, Verdict};
-use crate::terms::{RuleId, SECOND, Terms};
+use crate::terms::{RuleId, Terms};
 use crate::{DEFAULT_NAMESPACE, Error};
 
 pub(super) struct Ledger {
@@ -140,7 +140,7 @@ impl Ledger {
 
     fn new_namespace(&self, name: &str) -> Arc<Namespace> {
         let requests = self.max_allowed_qps.map(|count| {
-            let terms = Terms::plain(Rate { count: count.into(), period: SECOND }, false);
+            let terms = Terms::plain(Rate::per_second(count.into()), false);
             let counter = Counter::new(self.clock.as_ref());
             counter.sized(1, || terms.scaled(1.0));
             counter

@@ -12,11 +12,6 @@ use super::Coverage;
 use super::coverage::selector;
 use crate::error::{Error, Result, require};
 
-/// A `match` for this API and no other. A method in front of its route stays one.
-pub(crate) fn literal(name: &str) -> String {
-    name.replace('\\', r"\\").replace('*', r"\*")
-}
-
 /// Puts entries in the place of those with the same targets.
 pub(crate) fn replace(policy: &mut Policy, entries: Vec<ResourcePolicy>) {
     policy.resources.retain(|old| entries.iter().all(|new| new.target != old.target));
@@ -78,7 +73,7 @@ pub(crate) fn copy(
         return Err(Error::Missing("entry to copy from"));
     }
     let (mut report, mut entries) = (Vec::new(), Vec::new());
-    for api in apis.iter().filter(|api| literal(api) != from) {
+    for api in apis.iter().filter(|api| Selector::escape(api) != from) {
         let mut renamer = Renamer { from, api, renames, renamed: BTreeMap::new(), lacks: None };
         let mut copies = originals.clone();
         for fields in copies.iter_mut().filter_map(Value::as_object_mut) {
@@ -86,7 +81,7 @@ pub(crate) fn copy(
                 !["match", "regex", "group", "shared"].contains(&field.as_str())
             });
             fields.iter_mut().for_each(|(field, value)| renamer.visit(field, value));
-            fields.insert("match".into(), literal(api).into());
+            fields.insert("match".into(), Selector::escape(api).into());
         }
         let skipped = renamer.lacks.map(|name| format!("it has no parameter for `{name}`"));
         if skipped.is_none() {

@@ -63,7 +63,7 @@ pub(super) fn blocked(rules: Rules, recordings: &[Recording], calls: &[Call]) ->
         let recording = &recordings[call.recording];
         let mut prepared = resources[call.recording].prepare();
         if recording.name.starts_with('/') {
-            prepared = prepared.route(&recording.name).inbound();
+            prepared = prepared.route(&recording.name);
         }
         let outcome = if call.fails { Outcome::Failure } else { Outcome::Success };
         match prepared.admit_request(&Replayed { recording, nth, draw: call.draw }) {

@@ -17,7 +17,7 @@ impl Reason {
     }
 }
 
-/// The JSON of every error response that Sentinel makes.
+/// The JSON of the errors that the middleware answers with.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct ErrorBody<'a> {
     /// The response's status.

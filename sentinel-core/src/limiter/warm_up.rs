@@ -70,7 +70,7 @@ impl WarmUp {
             }
             _ => self.per_second,
         };
-        Rate { count, period: Duration::from_secs(1) }
+        Rate::per_second(count)
     }
 }
 

@@ -16,9 +16,8 @@ use crate::rules::{Algorithm, Amount, KeySource, Limit, Origin, Rate};
 use crate::sentinel::Engine;
 
 pub(super) fn reason(limit: &Limit) -> Reason {
-    let hot_parameter = [Algorithm::JavaParamBucket, Algorithm::JavaParamPacing];
     let per_key = limit.all.iter().chain([limit]).any(|it| !it.key.is_empty())
-        || hot_parameter.contains(&limit.algorithm());
+        || limit.algorithm().is_java_param();
     if per_key { Reason::ParamFlow } else { Reason::Flow }
 }
 

@@ -18,7 +18,7 @@ use sentinel_core::{Blocked, Context, LoadedFallback, Reason, Sentinel};
 use self::sharing::Asked;
 pub(crate) use self::store::Recording;
 use self::store::Store;
-use crate::{Ending, Rejection, RequestId, RequestView, is_grpc};
+use crate::{Ending, Rejection, RequestId, RequestView};
 
 /// On a response it names the kind of fallback. On a request it says that a fallback has sent it.
 const MARK: &str = "x-sentinel-fallback";
@@ -103,6 +103,7 @@ impl Standby {
         means: &Arc<Means>,
         request: &impl RequestView,
         context: impl FnOnce() -> Context,
+        grpc: bool,
     ) -> Option<Self> {
         // Two services that are each other's backup must not pass a request back and forth.
         if request.headers(MARK).next().is_some() && is_read(request.method()) {
@@ -116,7 +117,7 @@ impl Standby {
             whole = Some(Box::new((means.clone(), Asked::new(head, &context()))));
         }
         let id = any(|it| it.message.is_some()).then(|| RequestId::own(request)).flatten();
-        Some(Self { fallbacks, whole, id, grpc: is_grpc(request), trouble: None })
+        Some(Self { fallbacks, whole, id, grpc, trouble: None })
     }
 
     pub(crate) fn note_block(&mut self, rejection: &Rejection) {

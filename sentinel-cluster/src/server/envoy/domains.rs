@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::messages::{Descriptor, OK, OVER_LIMIT, RateLimit, Request, Response, Span, Status};
 use crate::counter::{Counter, rules};
-use crate::terms::{SECOND, Terms};
+use crate::terms::Terms;
 
 /// Each has an engine of its own, of some 6 KB.
 const MAX_DESCRIPTORS: usize = 10_000;
@@ -132,7 +132,7 @@ impl Domain {
         clock: Option<&ManualClock>,
     ) -> Result<(), Refusal> {
         let rate = match (rule.count, rule.rate) {
-            (Some(count), None) => Rate { count, period: SECOND },
+            (Some(count), None) => Rate::per_second(count),
             (None, Some(rate)) => rate,
             _ => return Err("needs exactly one of `count` and `rate`".into()),
         };

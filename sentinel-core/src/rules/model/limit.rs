@@ -194,7 +194,7 @@ impl Algorithm {
     }
 
     /// Whether it is one of those of Java's hot-parameter and gateway rules.
-    pub(in crate::rules) fn is_java_param(self) -> bool {
+    pub(crate) fn is_java_param(self) -> bool {
         matches!(self, Self::JavaParamBucket | Self::JavaParamPacing)
     }
 }

@@ -40,7 +40,8 @@ impl Amount {
 }
 
 impl Rate {
-    pub(crate) fn per_second(count: f64) -> Self {
+    /// So many calls a second.
+    pub fn per_second(count: f64) -> Self {
         Self { count, period: Duration::from_secs(1) }
     }
 

@@ -95,9 +95,14 @@ impl Selector {
         names.map(|name| name.trim_start_matches('*'))
     }
 
+    /// The text in which none of a name's characters is a wildcard. A leading method stays one.
+    pub fn escape(name: &str) -> String {
+        name.replace('\\', r"\\").replace('*', r"\*")
+    }
+
     /// Selects the resource of this name. As in Java, nothing is special but a leading `METHOD:`.
     pub fn literal(name: &str) -> Result<Self, RuleError> {
-        let text = name.replace('\\', r"\\").replace('*', r"\*");
+        let text = Self::escape(name);
         match split_method(&text) {
             Some((_, false, _)) => text.replacen(' ', r"\ ", 1).parse(),
             _ => text.parse(),
